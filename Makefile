@@ -1,0 +1,34 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+# Spark starts its Python workers, and finds spark-submit, through PATH.
+export PATH := $(BIN):$(PATH)
+
+.PHONY: install demo test lint bench quality
+
+install: $(VENV)/installed
+
+$(VENV)/installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@
+
+demo: install
+	$(BIN)/python -m benchmarks.demo
+
+test: install
+	$(BIN)/pytest --ignore tests/cluster --ignore tests/lake
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: install
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+quality: install
+	$(BIN)/python -m benchmarks.quality $(ARGS)
+
+-include tests/*/targets.mk

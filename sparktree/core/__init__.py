@@ -1,0 +1,1 @@
+"""Everything that needs no Spark: columns, counts, growing, pruning, predicting and the model file."""

@@ -1,0 +1,19 @@
+"""Which class to predict from class probabilities."""
+
+import numpy as np
+
+from sparktree.core.arrays import Array
+
+#: Scores this close to the best are tied with it, and the first class wins.
+TIE = 1e-6
+
+
+def class_scores(probabilities: Array, costs: Array | None) -> Array:
+    """Higher is better: the probability, or minus the expected cost in units of the smallest cost."""
+    return probabilities if costs is None else probabilities @ (-costs / costs[costs > 0].min())
+
+
+def decide(probabilities: Array, costs: Array | None) -> Array:
+    """The index of the class to predict for each row."""
+    scores = class_scores(probabilities, costs)
+    return np.argmax(scores >= scores.max(axis=1, keepdims=True) - TIE, axis=1)

@@ -1,0 +1,214 @@
+"""The model file: one JSON document. Reading it checks everything and never runs code."""
+
+import itertools
+import json
+from typing import Any, TypeVar
+
+import numpy as np
+
+from sparktree.core.arrays import Array, starts_of
+from sparktree.core.dtypes import arrow_type, family_of, from_json, is_usable, to_json
+from sparktree.core.errors import ModelFileError
+from sparktree.core.fitted import FittedTree
+from sparktree.core.nodes import CUT, GROUPS, IS_MISSING, LEAF, MAX_NODES, Nodes
+from sparktree.core.spec import Feature, Label, Slot, Spec
+
+FORMAT = "sparktree"
+VERSION = 1
+MAX_BYTES = 2**31
+
+AnyTree = TypeVar("AnyTree", bound=FittedTree)
+
+
+def dumps(tree: FittedTree) -> str:
+    nodes, label = tree.nodes, tree.spec.label
+    owners, codes, branches = nodes.lookups(np.flatnonzero(nodes.kind == GROUPS))
+    document = {
+        "format": FORMAT,
+        "version": VERSION,
+        "training": dict(tree.training),
+        "label": {"name": label.name, "type": label.dtype, "classes": [to_json(c) for c in label.classes]},
+        "features": [_feature_document(feature) for feature in tree.spec.features],
+        "smoothing": float(tree.smoothing),
+        "costs": None if tree.costs is None else tree.costs.ravel().tolist(),
+        "nodes": {
+            "kind": nodes.kind.tolist(),
+            "feature": nodes.feature.tolist(),
+            "cut": nodes.cut.tolist(),
+            "children": nodes.child_count.tolist(),
+            "weight": nodes.weight.tolist(),
+            "stats": nodes.stats.ravel().tolist(),
+        },
+        "groups": {"test": owners.tolist(), "category": codes.tolist(), "branch": branches.tolist()},
+    }
+    return json.dumps(document, ensure_ascii=False, allow_nan=False, separators=(",", ":")) + "\n"
+
+
+def _feature_document(feature: Feature) -> dict[str, Any]:
+    document: dict[str, Any] = {"name": feature.name, "type": feature.dtype}
+    document["categories" if feature.categorical else "cuts"] = [to_json(value) for value in feature.values]
+    if slot := feature.slot:
+        document["slot"] = {"column": slot.column, "index": slot.index, "names": list(slot.names)}
+    return document
+
+
+def check_size(size: int, source: str) -> None:
+    if size > MAX_BYTES:
+        raise ModelFileError(f"{source} is not a sparktree model: it passes the limit of {MAX_BYTES:,} bytes.")
+
+
+def loads(text: str | bytes, cls: type[AnyTree], source: str) -> AnyTree:
+    """`source` names the file in messages."""
+    document = _parse(text, source)
+    try:
+        _require(_get(document, "version", int) >= 1, "its version is below 1")
+        if document["version"] <= VERSION:
+            return _tree(document, cls)
+    except (ValueError, ArithmeticError) as error:
+        raise ModelFileError(f"{source} is damaged: {error}.") from None
+    raise ModelFileError(
+        f"{source} has format version {document['version']}, which is newer than this sparktree reads "
+        f"({VERSION}). Upgrade sparktree."
+    )
+
+
+def _parse(text: str | bytes, source: str) -> dict[str, Any]:
+    try:
+        document = json.loads(text)
+    except RecursionError:
+        raise ModelFileError(f"{source} is not a sparktree model: its JSON is nested too deeply.") from None
+    except ValueError as error:
+        head = text[:64].decode("latin-1") if isinstance(text, bytes) else text[:64]
+        if FORMAT in head or f'{{"format":"{FORMAT}'.startswith(head):
+            raise ModelFileError(f"{source} is truncated or damaged: {error}.") from None
+        raise ModelFileError(f"{source} is not a sparktree model: it is not JSON.") from None
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise ModelFileError(f'{source} is not a sparktree model: it lacks "format": "{FORMAT}".')
+    return document
+
+
+def _tree(document: dict[str, Any], cls: type[AnyTree]) -> AnyTree:
+    label = _get(document, "label", dict)
+    spec = Spec(
+        tuple(_feature(each) for each in _get(document, "features", list)),
+        Label(_get(label, "name", str), _dtype(label), _values(label, "classes")),
+    )
+    _require(len({each.name for each in spec.features}) == len(spec.features), "two features share a name")
+    smoothing = _get(document, "smoothing", float, int)
+    _require(0 <= smoothing < 1e300, "'smoothing' is out of range")
+    costs, classes = None, len(spec.label.classes)
+    if _get(document, "costs", list, type(None)) is not None:
+        costs = _numbers(document, "costs", float, classes**2).reshape(classes, classes)
+        _require((costs >= 0).all() and costs.any(), "'costs' is out of range")
+    training = _get(document, "training", dict)
+    flat = all(isinstance(value, str | int | float | None) for value in training.values())
+    _require(flat, "'training' holds more than plain values")
+    json.dumps(training, ensure_ascii=False, allow_nan=False).encode()
+    nodes = _nodes(_get(document, "nodes", dict), spec)
+    _add_groups(nodes, _get(document, "groups", dict), spec)
+    return cls(spec, nodes.subtrees(), float(smoothing), costs, training)
+
+
+def _feature(document: Any) -> Feature:
+    name, categorical, slot = _get(document, "name", str), "categories" in document, None
+    _require(categorical or _dtype(document) not in ("string", "boolean"), f"{name!r:.40} lacks categories")
+    if "slot" in document:
+        held = document["slot"]
+        names = tuple(from_json(each, "string") for each in _get(held, "names", list))
+        slot = Slot(_get(held, "column", str), _get(held, "index", int), names)
+        _require(0 <= slot.index < 2**31, "a slot's index is out of range")
+    values = _values(document, "categories" if categorical else "cuts")
+    return Feature(name, _dtype(document), categorical, values, slot)
+
+
+def _dtype(document: dict[str, Any]) -> str:
+    dtype = _get(document, "type", str)
+    _require(is_usable(dtype) and arrow_type(dtype) is not None, f"{dtype!r:.40} is not a column type")
+    return dtype
+
+
+def _values(document: dict[str, Any], key: str) -> tuple[Any, ...]:
+    family = family_of(_dtype(document))
+    values = tuple(from_json(each, family) for each in _get(document, key, list))
+    _require(all(low < high for low, high in itertools.pairwise(values)), f"{key!r} are out of order")
+    return values
+
+
+def _nodes(document: dict[str, Any], spec: Spec) -> Nodes:
+    size, width = len(_get(document, "kind", list)), len(spec.label.classes) or 1
+    _require(0 < size <= MAX_NODES, f"it must have 1 to {MAX_NODES:,} nodes")
+    stats = _numbers(document, "stats", float, size * width).reshape(size, width)
+    nodes = Nodes.leaves(_numbers(document, "weight", float, size), stats, np.zeros(size, np.int64))
+    nodes.kind, nodes.feature, nodes.cut, nodes.child_count = (
+        _numbers(document, key, int, size) for key in ("kind", "feature", "cut", "children")
+    )
+    # Children follow from the counts alone, so the file has no links that could form a cycle.
+    nodes.first_child = 1 + starts_of(nodes.child_count)
+    tests = np.flatnonzero(nodes.kind != LEAF)
+    kind, feature, branches = nodes.kind[tests], nodes.feature[tests], nodes.child_count[tests]
+    _require((kind <= IS_MISSING).all(), "a node is of an unknown kind")
+    _require(
+        nodes.child_count.sum() == branches.sum() == size - 1
+        and (nodes.first_child[tests] > tests).all()
+        and np.where(kind == GROUPS, branches >= 2, branches == 2).all(),
+        "its nodes do not form a tree",
+    )
+    _require((feature < len(spec.features)).all(), "a node tests a feature that is not there")
+    categorical = np.array([each.categorical for each in spec.features], bool)[feature]
+    _require(((kind == IS_MISSING) | (categorical == (kind == GROUPS))).all(), "a test misfits its feature")
+    cut, last_cut = nodes.cut[tests], _value_counts(spec)[feature]
+    _require(np.where(kind == CUT, (cut >= 1) & (cut <= last_cut), cut == 0).all(), "a cut is not there")
+    _check_weights(nodes, tests, bool(spec.label.classes))
+    return nodes
+
+
+def _check_weights(nodes: Nodes, tests: Array, has_classes: bool) -> None:
+    weight = nodes.weight
+    _require(((weight > 0) & (weight < 1e300)).all(), "a node's weight is out of range")
+    # Weights are rounded as they are shared out, so their sums are only close.
+    slack = weight[0] * 1e-9
+    below = nodes.sum_children(tests, weight)
+    _require(np.allclose(below, weight[tests], 1e-4, slack), "branches do not add up to their node")
+    if has_classes:
+        in_range = ((nodes.stats >= 0) & (nodes.stats < 1e300)).all() and nodes.stats.any(axis=1).all()
+        adds_up = in_range and np.allclose(nodes.stats.sum(axis=1), weight, 1e-9, 0)
+        _require(adds_up, "class counts do not add up to their node")
+
+
+def _add_groups(nodes: Nodes, document: dict[str, Any], spec: Spec) -> None:
+    tests = np.flatnonzero(nodes.kind == GROUPS)
+    size = len(_get(document, "test", list))
+    owners, codes, branches = (_numbers(document, key, int, size) for key in ("test", "category", "branch"))
+    _require((owners < len(tests)).all(), "a group belongs to no test")
+    node = tests[owners]
+    _require(((codes >= 1) & (codes <= _value_counts(spec)[nodes.feature[node]])).all(), "a category is not there")
+    reached = np.unique(nodes.first_child[node] + branches)
+    whole = (branches < nodes.child_count[node]).all() and len(reached) == nodes.child_count[tests].sum()
+    _require(whole, "groups do not match their test's branches")
+    nodes.set_lookups(tests, owners, codes, branches)
+    _require((np.diff(nodes.table_keys) > 0).all(), "a category is in two groups")
+
+
+def _value_counts(spec: Spec) -> Array:
+    return np.array([len(feature.values) for feature in spec.features], np.int64)
+
+
+def _numbers(document: dict[str, Any], key: str, kind: type, size: int) -> Array:
+    held = _get(document, key, list)
+    _require(len(held) == size, f"{key!r} has {len(held):,} items, not {size:,}")
+    _require(set(map(type, held)) <= {int, kind}, f"{key!r} holds something that is not a number")
+    numbers = np.array(held, np.float64)
+    in_range = np.isfinite(numbers) if kind is float else (numbers >= 0) & (numbers < 2**31)
+    _require(in_range.all(), f"{key!r} holds a number that is out of range")
+    return numbers if kind is float else numbers.astype(np.int64)
+
+
+def _get(document: Any, key: str, *kinds: type) -> Any:
+    _require(isinstance(document, dict) and key in document, f"{key!r} is missing")
+    _require(type(document[key]) in kinds, f"{key!r} has the wrong type")
+    return document[key]
+
+
+def _require(holds: Any, fault: str) -> None:
+    if not holds:
+        raise ValueError(fault)

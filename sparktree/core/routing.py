@@ -1,0 +1,119 @@
+"""Sends rows down a tree. Training and scoring share this, so they cannot disagree."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from sparktree.core.arrays import Array, pack, round_to
+from sparktree.core.nodes import GROUPS, IS_MISSING, LEAF, MISSING, UNSEEN, Nodes, pair
+
+#: In place of a child: the row ends at this node, or goes down every branch.
+STAY, BLEND = -1, -2
+
+_BLENDED_AT_ONCE = 1_000_000
+
+
+class Entries(NamedTuple):
+    """(row, node, weight) triples. A row with missing values can have several."""
+
+    row: Array
+    node: Array
+    #: None while every weight is 1.
+    weight: Array | None = None
+
+    @classmethod
+    def at_root(cls, rows: int, weight: Array | None = None) -> Entries:
+        return cls(np.arange(rows), np.zeros(rows, np.int64), weight)
+
+    @classmethod
+    def join(cls, parts: Sequence[Entries]) -> Entries:
+        if len(parts) == 1:
+            return parts[0]
+        if not parts:
+            return cls.at_root(0)
+        weighted = any(part.weight is not None for part in parts)
+        return cls(
+            np.concatenate([part.row for part in parts]),
+            np.concatenate([part.node for part in parts]),
+            np.concatenate([part.weights() for part in parts]) if weighted else None,
+        )
+
+    def weights(self) -> Array:
+        return np.ones(len(self.row)) if self.weight is None else self.weight
+
+    def take(self, index: Array | slice) -> Entries:
+        return Entries(self.row[index], self.node[index], None if self.weight is None else self.weight[index])
+
+    def where(self, mask: Array) -> Entries:
+        return self if mask.all() else self.take(np.flatnonzero(mask))
+
+
+class Visit(NamedTuple):
+    """Entries at their nodes, each with the child that it goes to (or STAY or BLEND) and its code."""
+
+    entries: Entries
+    child: Array
+    code: Array
+
+
+def apply_tests(nodes: Nodes, codes: Array, entries: Entries) -> Visit:
+    """Puts each entry to its node's test. `codes` has one row per feature."""
+    node = entries.node
+    code = codes.reshape(-1)[nodes.feature[node] * codes.shape[1] + entries.row]
+    child = nodes.first_child[node] + (code > nodes.cut[node])
+    kind = nodes.kind[node]
+    if len(grouped := np.flatnonzero(kind == GROUPS)):
+        tests = node[grouped]
+        keys = pair(nodes.table[tests], code[grouped])
+        found = np.searchsorted(nodes.table_keys[:-1], keys)
+        branch = nodes.first_child[tests] + nodes.table_branches[found]
+        child[grouped] = np.where(nodes.table_keys[found] == keys, branch, STAY)
+    unknown = np.flatnonzero((code == MISSING) | (code == UNSEEN))
+    child[unknown[kind[unknown] != IS_MISSING]] = BLEND
+    return Visit(entries, child, code)
+
+
+def descend(nodes: Nodes, visit: Visit, step: float = 0.0) -> Iterator[Entries]:
+    """The entries one level down, in pieces of bounded size. Shared weights are rounded to `step`."""
+    entries, child, _ = visit
+    ready = [entries._replace(node=child).where(child >= 0)]
+    unknown = entries.where(child == BLEND)
+    for piece in pack(nodes.child_count[unknown.node], _BLENDED_AT_ONCE):
+        yield Entries.join([*ready, _blend(nodes, unknown.take(piece), step)])
+        ready = []
+    yield from ready
+
+
+def _blend(nodes: Nodes, entries: Entries, step: float) -> Entries:
+    fan_out = nodes.child_count[entries.node]
+    children = nodes.children(entries.node)
+    weight = np.repeat(entries.weights() / nodes.weight[entries.node], fan_out) * nodes.weight[children]
+    blended = Entries(np.repeat(entries.row, fan_out), children, round_to(weight, step) if step else weight)
+    return blended.where(blended.weights() > 0)
+
+
+def walk(nodes: Nodes, codes: Array, entries: Entries, step: float = 0.0) -> Iterator[Visit]:
+    """Every visit that the entries pay on their way down, leaves included."""
+    pending = [iter([entries])]
+    while pending:
+        arrived = next(pending[-1], None)
+        if arrived is None:
+            pending.pop()
+            continue
+        at_leaf = nodes.kind[arrived.node] == LEAF
+        if ended := np.count_nonzero(at_leaf):
+            yield Visit(arrived.where(at_leaf), np.full(ended, STAY), np.full(ended, MISSING))
+        if ended < len(at_leaf):
+            visit = apply_tests(nodes, codes, arrived.where(~at_leaf))
+            yield visit
+            pending.append(descend(nodes, visit, step))
+
+
+def ends(nodes: Nodes, codes: Array, entries: Entries, step: float = 0.0) -> Iterator[Entries]:
+    """Where the entries end: at leaves, or at a test that has no branch for their category."""
+    for visit in walk(nodes, codes, entries, step):
+        if (stays := visit.child == STAY).any():
+            yield visit.entries.where(stays)

@@ -1,0 +1,77 @@
+"""The spec: what a tree knows about its columns. It is saved with the tree."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from sparktree.core.dtypes import family_of
+from sparktree.core.errors import SparktreeError
+
+
+@dataclass(frozen=True)
+class Slot:
+    """Where a feature sits in an MLlib Vector column."""
+
+    column: str
+    index: int
+    #: The category that each number in the slot stands for, if the column's metadata names them.
+    names: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Feature:
+    name: str
+    dtype: str
+    categorical: bool
+    #: Ascending: the categories seen in training, or the thresholds that the tree cuts at.
+    values: tuple[Any, ...] = ()
+    slot: Slot | None = None
+
+    @property
+    def family(self) -> str:
+        return family_of(self.dtype)
+
+
+@dataclass(frozen=True)
+class Label:
+    name: str
+    dtype: str
+    #: Ascending, and empty for regression.
+    classes: tuple[Any, ...] = ()
+
+    @property
+    def family(self) -> str:
+        return family_of(self.dtype)
+
+
+@dataclass(frozen=True)
+class Spec:
+    features: tuple[Feature, ...]
+    label: Label
+
+
+def find_column(name: str, columns: Iterable[str]) -> str | None:
+    """The column that `name` means: the same name or, failing that, the same in another letter case."""
+    columns = list(columns)
+    found = [column for column in columns if column == name] or [
+        column for column in columns if str(column).lower() == name.lower()
+    ]
+    if len(found) > 1:
+        raise SparktreeError(f"Several columns are named {name!r}: {found}. Rename or drop all but one.")
+    return found[0] if found else None
+
+
+def require_column(name: str, columns: Iterable[str], role: str) -> str:
+    """Like `find_column`, but an absent column is an error that says what it was needed as."""
+    columns = list(columns)
+    found = find_column(name, columns)
+    if found is None:
+        raise SparktreeError(f"There is no {role} column {name!r}. The columns are {name_some(columns)}.")
+    return found
+
+
+def name_some(names: Iterable[Any], most: int = 12) -> str:
+    """A list for a message, cut short where it is long."""
+    names = list(names)
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(repr, names[:most])) + rest

@@ -1,0 +1,75 @@
+"""Turns a column's values into numbers that NumPy can order, and those numbers back into values."""
+
+import datetime as dt
+import math
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sparktree.core.arrays import Array
+from sparktree.core.dtypes import TIMES, arrow_type, family_of
+
+
+def plain(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """One array with no dictionary, with NaN as null and -0.0 as 0.0."""
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if isinstance(column, pa.ChunkedArray):
+        column = column.combine_chunks()
+    if pa.types.is_floating(column.type):
+        return pa.array(column.to_numpy(zero_copy_only=False) + 0.0, from_pandas=True)
+    return column
+
+
+def to_numbers(column: pa.Array) -> Array:
+    """int64 for integers, dates and timestamps, and float64 for the rest. A null becomes 0."""
+    if pa.types.is_date32(column.type):
+        column = column.cast(pa.int32())
+    elif pa.types.is_decimal(column.type):
+        # Arrow's direct cast can miss the nearest double; its text parser does not.
+        column = column.cast(pa.string()).cast(pa.float64())
+    wide = pa.float64() if pa.types.is_floating(column.type) else pa.int64()
+    return pc.fill_null(column.cast(wide), 0).to_numpy()
+
+
+def to_values(numbers: Sequence[int | float], dtype: str) -> list[Any]:
+    """The reverse of `to_numbers`, as Python values."""
+    family = family_of(dtype)
+    if family == "decimal":
+        scale = arrow_type(dtype).scale
+        shortest = [Decimal(repr(number)).normalize() for number in numbers]
+        return [Decimal(f"{value:.{max(scale, -int(value.as_tuple().exponent))}f}") for value in shortest]
+    if family in TIMES:
+        return to_python(pa.array(numbers, arrow_type(dtype)))
+    return list(numbers)
+
+
+def to_python(column: pa.Array) -> list[Any]:
+    """A column's values as a model file gives them back, with instants in UTC."""
+    if not pa.types.is_timestamp(column.type):
+        return column.to_pylist()
+    zone = dt.timezone.utc if column.type.tz else None
+    return [moment.replace(tzinfo=zone) for moment in column.cast(pa.timestamp("us")).to_pylist()]
+
+
+def comparable_cuts(cuts: Sequence[Any], dtype: str, integers: bool) -> Array:
+    """Thresholds as int64 or as float64, so that `x <= cut` is exact for every x of that type."""
+    if family_of(dtype) in TIMES:
+        return to_numbers(pa.array(cuts, arrow_type(dtype)))
+    if integers:
+        return np.array([math.floor(min(max(cut, -(2**63)), 2**63 - 1)) for cut in cuts], np.int64)
+    rounded_up = [isinstance(cut, int) and float(cut) > cut for cut in cuts]
+    doubles = np.array(cuts, np.float64)
+    return np.where(rounded_up, np.nextafter(doubles, -np.inf), doubles)
+
+
+def bin_codes(column: pa.Array, numbers: Array, cuts: Array) -> Array:
+    """0 for a null; else 1 plus the number of cuts below the value."""
+    codes = np.searchsorted(cuts, numbers) + 1
+    if column.null_count:
+        codes *= column.is_valid().to_numpy(zero_copy_only=False)
+    return codes

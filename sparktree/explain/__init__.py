@@ -1,0 +1,1 @@
+"""Ways to read, explain and export a fitted tree. Nothing here needs Spark."""

@@ -1,0 +1,1 @@
+"""The passes over a DataFrame: profile, encode, count, finish and score."""

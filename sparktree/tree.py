@@ -1,0 +1,76 @@
+"""The public Tree: a fitted tree with everything that can be done with it in plain Python."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any
+
+from sparktree.core import model_file
+from sparktree.core.arrays import Array
+from sparktree.core.errors import SparktreeError
+from sparktree.core.files import write_atomically
+from sparktree.core.fitted import FittedTree
+from sparktree.core.inputs import read_rows
+
+
+class Tree(FittedTree):
+    """A decision tree that needs no Spark and no Java."""
+
+    @classmethod
+    def of(cls, fitted: FittedTree) -> Tree:
+        return cls(fitted.spec, fitted.nodes, fitted.smoothing, fitted.costs, fitted.training)
+
+    def predict(self, rows: Any) -> Any:
+        """The label for one row (a dict, or a list in feature order), or a list of labels for many.
+
+        Many rows are a list of rows, or a pandas or Arrow table.
+        """
+        answers, single = self._answer_rows(rows)
+        predictions = self.predictions(answers)
+        return predictions[0] if single else predictions
+
+    def predict_proba(self, rows: Any) -> Any:
+        """Like `predict`, but each answer is a list of probabilities in the order of `classes`."""
+        if self.is_regression:
+            raise SparktreeError("A regression tree has no probabilities. Use predict.")
+        answers, single = self._answer_rows(rows)
+        return (answers[0] if single else answers).tolist()
+
+    def _answer_rows(self, rows: Any) -> tuple[Array, bool]:
+        columns = read_rows(self, rows)
+        return self.answer(self.encode(columns.arrays, columns.rows)), columns.single
+
+    def to_json(self) -> str:
+        """The content of the model file."""
+        return model_file.dumps(self)
+
+    @classmethod
+    def from_json(cls, text: str | bytes, source: str = "The model") -> Tree:
+        """The reverse of `to_json`. `source` names the file in errors."""
+        return model_file.loads(text, cls, source)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the model file to a local path, replacing any file there in one step."""
+        write_atomically(_local(path), self.to_json().encode())
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Tree:
+        file = _local(path)
+        model_file.check_size(file.stat().st_size, str(path))
+        return cls.from_json(file.read_bytes(), str(path))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Tree) and self.to_json() == other.to_json()
+
+    def __repr__(self) -> str:
+        return f"Tree(label={self.spec.label.name!r}, depth={self.depth}, leaves={self.num_leaves})"
+
+
+def _local(path: str | os.PathLike[str]) -> Path:
+    if "://" in str(path):
+        raise SparktreeError(
+            f"{path} is a URI, and a Tree reads and writes only local files. "
+            "Use sparktree.io.load_tree and save_tree, which go through Spark."
+        )
+    return Path(path)
