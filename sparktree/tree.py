@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,9 @@ from sparktree.core.errors import SparktreeError
 from sparktree.core.files import write_atomically
 from sparktree.core.fitted import FittedTree
 from sparktree.core.inputs import read_rows
+from sparktree.explain.from_dict import from_dict
+from sparktree.explain.text import to_text
+from sparktree.explain.textbook import to_dict
 
 
 class Tree(FittedTree):
@@ -40,6 +44,32 @@ class Tree(FittedTree):
     def _answer_rows(self, rows: Any) -> tuple[Array, bool]:
         columns = read_rows(self, rows)
         return self.answer(self.encode(columns.arrays, columns.rows)), columns.single
+
+    def to_text(self, max_depth: int | None = None) -> str:
+        """One line per node, with its answer and its training rows. Levels below `max_depth` are folded."""
+        return to_text(self, max_depth)
+
+    def to_dict(self) -> Any:
+        """The textbook form, `{feature: {branch: subtree or label}}`. A one-leaf tree is its bare label.
+
+        A branch is a category, a tuple of categories, "<= 30" or "> 30", or "is missing" or "is not missing".
+        """
+        return to_dict(self)
+
+    @classmethod
+    def from_dict(
+        cls,
+        tree: Any,
+        features: Sequence[str] | None = None,
+        *,
+        label: str = "label",
+        regression: bool = False,
+    ) -> Tree:
+        """The reverse of `to_dict`. The form holds no counts, so each leaf counts as one row.
+
+        `features` is the order of values in a row given as a list: by default, as they first appear by level.
+        """
+        return cls.of(from_dict(tree, features, label, regression))
 
     def to_json(self) -> str:
         """The content of the model file."""
