@@ -8,9 +8,14 @@ from sparktree.core.arrays import Array
 TIE = 1e-6
 
 
+def unit_costs(costs: Array) -> Array:
+    """Costs in units of the cheapest error."""
+    return costs / costs[costs > 0].min()
+
+
 def class_scores(probabilities: Array, costs: Array | None) -> Array:
     """Higher is better: the probability, or minus the expected cost in units of the smallest cost."""
-    return probabilities if costs is None else probabilities @ (-costs / costs[costs > 0].min())
+    return probabilities if costs is None else probabilities @ -unit_costs(costs)
 
 
 def decide(probabilities: Array, costs: Array | None) -> Array:

@@ -20,7 +20,7 @@ UNSEEN = 2**31 - 1
 MAX_NODES = 10_000_000
 MAX_NODE_STATS = 200_000_000
 
-_TEST_FIELDS = ("kind", "feature", "cut", "next_code", "table", "first_child", "child_count")
+_TEST_FIELDS = ("kind", "feature", "cut", "gap", "table", "first_child", "child_count")
 
 
 def pair(high: Array, low: Array | int) -> Array:
@@ -44,8 +44,8 @@ class Nodes:
     feature: Array
     #: Codes up to `cut` take the first branch, and higher codes the second.
     cut: Array
-    #: The lowest code above the cut among the rows that the cut was chosen on.
-    next_code: Array
+    #: In training, the pair of neighbouring codes that the cut was chosen between.
+    gap: Array
     #: For a GROUPS test, which of the lookup tables sends its codes to branches.
     table: Array
     first_child: Array
@@ -130,6 +130,12 @@ class Nodes:
             if len(grouped := np.flatnonzero(other.kind == GROUPS)):
                 self.set_lookups(grouped + offset, *other.lookups(grouped))
         return offsets[1:]
+
+    def graft(self, *cuttings: tuple[Array, Nodes]) -> None:
+        """Replaces what hangs from some nodes with trees whose roots come first, in the same order."""
+        offsets = self.append(*(trees for _, trees in cuttings))
+        for (nodes, _), offset in zip(cuttings, offsets, strict=True):
+            self.take_tests(nodes, offset + np.arange(len(nodes)))
 
     def subtrees(self, roots: Array | None = None) -> Nodes:
         """A copy of what hangs from `roots`, numbered level by level: equal trees come out equal."""

@@ -1,0 +1,60 @@
+"""Trains on an Arrow table with no JVM, by the code that a small DataFrame goes through."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sparktree.core.block import DEFAULT_BUDGET
+from sparktree.core.dtypes import dtype_of
+from sparktree.core.holdout import Holdout
+from sparktree.core.in_memory import encode_table
+from sparktree.core.profile import Source, Totals
+from sparktree.core.settings import Settings
+from sparktree.core.spec import Feature, Label
+from sparktree.core.tally import Tally
+from sparktree.core.train import train
+from sparktree.tree import Tree
+
+
+def describe(
+    table: pa.Table, label: str, regression: bool = False, weight: str | None = None, categorical: Sequence[str] = ()
+) -> tuple[pa.Table, Source, Totals]:
+    """The arguments of `encode_table`."""
+    dtypes = {field.name: dtype_of(field.type) for field in table.schema}
+    last = [label, weight] if weight else [label]
+    features = tuple(
+        Feature(name, dtype, name in categorical or dtype in ("string", "boolean"))
+        for name, dtype in dtypes.items()
+        if name not in last
+    )
+    totals = Totals(
+        len(table), _range(table[weight]) if weight else (1, 1), _range(table[label]) if regression else (0, 0)
+    )
+    source = Source(features, Label(label, dtypes[label]), regression, bool(weight))
+    return table.select([feature.name for feature in features] + last), source, totals
+
+
+def _range(column: pa.ChunkedArray) -> tuple[float, float]:
+    return float(pc.min(column).as_py()), float(pc.max(column).as_py())
+
+
+def fit(
+    table: pa.Table | dict[str, Any],
+    label: str = "label",
+    *,
+    weight: str | None = None,
+    categorical: Sequence[str] = (),
+    validation: pa.Table | None = None,
+    budget: int = DEFAULT_BUDGET,
+    **choices: Any,
+) -> Tree:
+    settings = Settings(**choices)
+    rows, source, totals = describe(pa.table(table), label, settings.regression, weight, categorical)
+
+    def tally_validation(holdout: Holdout) -> Tally:
+        names = [feature.name for feature in holdout.spec.features] + rows.column_names[len(source.features) :]
+        return Tally.of(holdout.count(pa.table(validation).select(names)), len(holdout.nodes))
+
+    return Tree.of(train(*encode_table(rows, source, totals, settings, budget), settings, tally_validation))

@@ -1,0 +1,81 @@
+"""The builder: grows a tree level by level, seeing the data only as counts.
+
+The same code runs on the driver, over counts merged by Spark, and inside a task that finishes subtrees.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from sparktree.core.arrays import Array, runs, starts_of, sum_by
+from sparktree.core.block import Layout
+from sparktree.core.criteria import EPSILON
+from sparktree.core.nodes import CUT, GROUPS, Nodes, pair
+from sparktree.core.recipe import Recipe
+from sparktree.core.rows import Batch, Rows
+from sparktree.core.search.choose import Splits, choose_splits
+from sparktree.core.search.cuts import NEARLY
+from sparktree.core.target import Target
+
+
+def grow(nodes: Nodes, roots: Array, rows: Rows, recipe: Recipe) -> None:
+    """Grows subtrees from the leaves `roots`."""
+    small = [roots[:0]]
+
+    def plan(above: Rows | Batch, leaves: Array) -> list[Batch]:
+        frontier = leaves[_may_split(nodes, leaves, recipe, rows.layout.target)]
+        is_small = rows.are_small(nodes, frontier)
+        small.append(frontier[is_small])
+        return above.batches(nodes, frontier[~is_small])
+
+    pending = plan(rows, roots)
+    while pending:
+        batch = pending.pop()
+        pending += plan(batch, _split(nodes, batch, recipe, rows.layout))
+    if len(left_over := np.concatenate(small)):
+        rows.finish(nodes, left_over, partial(grow, recipe=recipe))
+
+
+def _may_split(nodes: Nodes, leaves: Array, recipe: Recipe, target: Target) -> Array:
+    weight, stats = nodes.weight[leaves], nodes.stats[leaves]
+    if target.classes:
+        mixed = weight - stats.max(axis=1) > EPSILON * min(1.0, recipe.min_weight)
+    else:
+        mixed = recipe.criterion.impurity(stats.T, weight) > 0
+    return mixed & (weight >= 2 * recipe.min_weight * NEARLY) & (nodes.depth[leaves] < recipe.max_depth)
+
+
+def _split(nodes: Nodes, batch: Batch, recipe: Recipe, layout: Layout) -> Array:
+    """Gives tests to the batch's nodes, and returns their new children."""
+    chosen = list(choose_splits(batch.counts(), len(batch.nodes), recipe, layout))
+    if not chosen:
+        return batch.nodes[:0]
+    child_stats = [_set_tests(nodes, batch.nodes[each.slot], each, layout.target) for each in chosen]
+    counts = nodes.child_count[batch.nodes]
+    first, born = len(nodes), int(counts.sum())
+    nodes.first_child[batch.nodes] = first + starts_of(counts)
+    stats = np.empty((layout.target.width, born))
+    stats[:, nodes.children(batch.nodes[np.concatenate([each.slot for each in chosen])]) - first] = np.hstack(child_stats)
+    depth = np.repeat(nodes.depth[batch.nodes] + 1, counts)
+    nodes.append(Nodes.leaves(layout.target.weight(stats), stats.T, depth))
+    return first + np.arange(born)
+
+
+def _set_tests(nodes: Nodes, parents: Array, splits: Splits, target: Target) -> Array:
+    """Returns the statistics of the children to be, with missing rows shared out among them."""
+    branches = splits.branches
+    counts = np.maximum.reduceat(branches.branch, runs(branches.test)[0]) + 1
+    nodes.kind[parents], nodes.feature[parents], nodes.child_count[parents] = splits.kind, splits.feature, counts
+    if splits.kind == GROUPS:
+        nodes.set_lookups(parents, branches.test, branches.code, branches.branch)
+    elif splits.kind == CUT:
+        nodes.cut[parents], nodes.gap[parents] = branches.code[::2], pair(branches.code[::2], branches.code[1::2])
+    known = sum_by(starts_of(counts)[branches.test] + branches.branch, branches.stats, counts.sum())
+    return with_missing(known, branches.missing, counts, target)
+
+
+def with_missing(known: Array, missing: Array, child_counts: Array, target: Target) -> Array:
+    """Children's statistics: their `known` ones, and a share of their parent's `missing` ones."""
+    weight = target.weight(known)
+    shares = weight / np.repeat(np.add.reduceat(weight, starts_of(child_counts)), child_counts)
+    return known + target.share_out(np.repeat(missing, child_counts, axis=1), shares)

@@ -1,0 +1,36 @@
+"""The pruning of `auto`: a subtree stays if it saves errors, or pays for itself in bits."""
+
+import numpy as np
+
+from sparktree.core.arrays import Array
+from sparktree.core.block import Layout
+from sparktree.core.criteria import CRITERIA
+from sparktree.core.nodes import CUT, GROUPS, Nodes
+from sparktree.core.prune.errors import MARGIN, ErrorEstimate
+from sparktree.core.prune.savings import impurity_savings
+
+
+def prune_by_evidence(nodes: Nodes, estimate: ErrorEstimate, layout: Layout) -> None:
+    classes = layout.target.classes
+    criterion = CRITERIA["entropy" if classes else "variance"]
+    bit = criterion.bit(nodes.stats.T, nodes.weight)
+    profit = impurity_savings(nodes, criterion) - _test_bits(nodes, layout) * bit
+    errors = estimate.expected(nodes) if classes else np.zeros(len(nodes))
+    kept_profit = np.zeros(len(nodes))
+    for tests in reversed(nodes.test_levels()):
+        subtree_errors = nodes.sum_children(tests, errors)
+        subtree_profit = profit[tests] + nodes.sum_children(tests, kept_profit)
+        kept = (errors[tests] > subtree_errors + MARGIN) | (subtree_profit > 0)
+        errors[tests[kept]], kept_profit[tests[kept]] = subtree_errors[kept], subtree_profit[kept]
+        nodes.make_leaves(tests[~kept])
+
+
+def _test_bits(nodes: Nodes, layout: Layout) -> Array:
+    """What it costs to describe each test: its feature, its cut or groups, and its branches' answers."""
+    weight = np.maximum(nodes.weight, 1)
+    free = np.count_nonzero(nodes.stats, axis=1) - 1 if layout.target.classes else 1
+    bits = np.log2(len(layout.widths)) + (nodes.child_count - 1) * free * np.log2(weight) / 2
+    bits += np.where(nodes.kind == CUT, np.log2(np.minimum(weight, layout.widths[nodes.feature])), 0)
+    grouped = np.flatnonzero(nodes.kind == GROUPS)
+    bits[grouped] += np.bincount(nodes.lookups(grouped)[0], minlength=len(grouped)) - nodes.child_count[grouped]
+    return bits

@@ -1,0 +1,1 @@
+"""Finds the best test for each node from its counts."""
