@@ -1,0 +1,50 @@
+"""Model files at any URI that Spark reaches."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING
+
+from sparktree.core.errors import ModelFileError, SparktreeError
+from sparktree.core.model_file import check_size
+from sparktree.io.places import Place, is_local, locate
+from sparktree.tree import Tree
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+
+def load_tree(path: str | os.PathLike[str], spark: SparkSession | None = None) -> Tree:
+    """A local path needs no Spark. Any other URI is read through `spark`, or else the active session."""
+    place = _locate(path, spark)
+    if not place.exists():
+        raise ModelFileError(f"There is no model file {place}.")
+    if place.is_folder():
+        raise ModelFileError(f"{place} is a folder, not a sparktree model file.")
+    check_size(place.size(), str(place))
+    return Tree.from_json(place.read_bytes(), str(place))
+
+
+def save_tree(
+    tree: Tree, path: str | os.PathLike[str], spark: SparkSession | None = None, *, overwrite: bool = False
+) -> None:
+    """A crash leaves the earlier file or the new one, never a part."""
+    place = _locate(path, spark)
+    check_model_target(place, overwrite)
+    place.write_bytes(tree.to_json().encode())
+
+
+def check_model_target(place: Place, overwrite: bool) -> None:
+    if place.is_folder():
+        raise SparktreeError(f"{place} is a folder. A model is one file: name it, such as model.json.")
+    if place.exists() and not overwrite:
+        raise SparktreeError(f"{place} already exists. Choose another name, or pass --overwrite.")
+    place.check_writable()
+
+
+def _locate(path: str | os.PathLike[str], spark: SparkSession | None) -> Place:
+    if spark is None and not is_local(path):
+        from pyspark.sql import SparkSession
+
+        spark = SparkSession.active()
+    return locate(path, spark)
