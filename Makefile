@@ -16,8 +16,9 @@ $(VENV)/installed: pyproject.toml
 demo: install
 	$(BIN)/python -m benchmarks.demo
 
+# A test folder with a targets.mk needs more than Python and Java, and has its own target.
 test: install
-	$(BIN)/pytest --ignore tests/cluster --ignore tests/lake
+	$(BIN)/pytest $(patsubst %/targets.mk,--ignore %,$(wildcard tests/*/targets.mk))
 
 lint: install
 	$(BIN)/ruff check .

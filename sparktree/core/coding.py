@@ -21,7 +21,7 @@ from sparktree.core.values import bin_codes, comparable_cuts, plain, to_numbers
 def check_type(feature: Feature, dtype: str) -> None:
     """Refuses a column that holds another sort of value than it did in training."""
     both = {feature.family, family_of(dtype)}
-    if len(both) > 1 and not (both <= NUMBERS or both <= TIMES):
+    if feature.values and len(both) > 1 and not (both <= NUMBERS or both <= TIMES):
         raise SparktreeError(
             f"Column {feature.name!r} holds {dtype} values, but the tree was trained on {feature.dtype}. "
             f"Cast it to {feature.dtype}."

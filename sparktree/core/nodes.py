@@ -110,9 +110,10 @@ class Nodes:
             getattr(self, name)[nodes] = 0
 
     def take_tests(self, nodes: Array, donors: Array) -> None:
-        """Gives each node its donor's test, and with it the donor's children."""
+        """Moves each donor's test, and with it the donor's children, to a node."""
         for name in _TEST_FIELDS:
             getattr(self, name)[nodes] = getattr(self, name)[donors]
+        self.make_leaves(donors)
 
     def append(self, *others: Nodes) -> Array:
         """Adds the nodes of `others`, with their links kept, and returns where each one's nodes begin."""

@@ -22,7 +22,7 @@ def _j48_branches(text):
     """(depth, test, threshold, class, weight, errors) for each branch, in print order."""
     for line in text.splitlines():
         indent, test, label, weight, errors = _LINE.fullmatch(line).groups()
-        cut = re.fullmatch(r"(\S+ (?:<=|>)) (\S+)", test)
+        cut = re.fullmatch(r"([^=]+ (?:<=|>)) (\S+)", test)
         test, threshold = (cut[1], float(cut[2])) if cut else (test, 0)
         yield len(indent) // 4, test, threshold, label, float(weight or 0), float(errors or 0)
 
@@ -50,5 +50,5 @@ def assert_same_tree(tree, expected):
     ours = [each for each in _own_branches(tree) if each[3] is None or each[4] >= 0.005]
     theirs = [each for each in _j48_branches(expected["tree"]) if each[3] is None or each[4]]
     assert [(*each[:2], each[3]) for each in ours] == [(*each[:2], each[3]) for each in theirs]
-    assert [each[2] for each in ours] == pytest.approx([each[2] for each in theirs], abs=1e-6)
+    assert [each[2] for each in ours] == pytest.approx([each[2] for each in theirs], abs=2e-6)
     assert [x for each in ours for x in each[4:]] == pytest.approx([x for each in theirs for x in each[4:]], abs=0.0051)

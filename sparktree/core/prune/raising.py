@@ -101,7 +101,6 @@ def _add_branches(nodes: Nodes, tally: Tally, new: Array) -> None:
     moved = child[leaders]
     (first_moved,) = nodes.append(Nodes.leaves(nodes.weight[moved], nodes.stats[moved], nodes.depth[moved]))
     nodes.take_tests(first_moved + np.arange(len(moved)), moved)
-    nodes.make_leaves(moved)
     starts, nodes.child_count[tests] = runs(owners[leaders])
     nodes.first_child[tests] = first_moved + starts
     nodes.set_lookups(tests, owners, codes, np.searchsorted(leaders, first_use[use]) - starts[owners])
