@@ -13,7 +13,12 @@ from sparktree.core.errors import SparktreeError
 from sparktree.core.files import write_atomically
 from sparktree.core.fitted import FittedTree
 from sparktree.core.inputs import read_rows
+from sparktree.explain.dot import to_dot
 from sparktree.explain.from_dict import from_dict
+from sparktree.explain.importances import feature_importances
+from sparktree.explain.page.render import to_html
+from sparktree.explain.rules import Rules, rules
+from sparktree.explain.svg import to_svg
 from sparktree.explain.text import to_text
 from sparktree.explain.textbook import to_dict
 
@@ -48,6 +53,30 @@ class Tree(FittedTree):
     def to_text(self, max_depth: int | None = None) -> str:
         """One line per node, with its answer and its training rows. Levels below `max_depth` are folded."""
         return to_text(self, max_depth)
+
+    def rules(self, dialect: str = "spark") -> Rules:
+        """One rule per leaf, with the widest support first. `dialect` is that of their SQL filters."""
+        return rules(self, dialect)
+
+    @property
+    def feature_importances(self) -> dict[str, float]:
+        """Each feature's share of the fall in impurity, by name, largest first."""
+        return feature_importances(self)
+
+    def to_dot(self, max_depth: int | None = None) -> str:
+        """The tree for Graphviz to draw. Levels below `max_depth` are folded."""
+        return to_dot(self, max_depth)
+
+    def to_svg(self, max_depth: int | None = None) -> str:
+        """A picture of the tree down to `max_depth`, or by default of as much as fits a notebook."""
+        return to_svg(self, max_depth)
+
+    def _repr_svg_(self) -> str:
+        return self.to_svg()
+
+    def to_html(self, max_depth: int | None = None, dialect: str = "spark") -> str:
+        """A page that needs no network, with the tree, its rules, importances, columns and training."""
+        return to_html(self, max_depth, dialect)
 
     def to_dict(self) -> Any:
         """The textbook form, `{feature: {branch: subtree or label}}`. A one-leaf tree is its bare label.

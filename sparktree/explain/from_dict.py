@@ -18,7 +18,7 @@ from sparktree.core.fitted import FittedTree
 from sparktree.core.nodes import CUT, GROUPS, IS_MISSING, LEAF, MAX_NODE_STATS, MAX_NODES, Nodes
 from sparktree.core.spec import Feature, Label, Spec, name_some
 from sparktree.core.values import plain, to_python
-from sparktree.explain.textbook import MISSING_KEYS, cut_keys, threshold_in
+from sparktree.explain.textbook import MISSING_KEYS, cut_keys, look_like_cut
 
 #: The types that a threshold may be written in. Integers come second, for those that a double would round.
 _THRESHOLD_READERS: dict[str, Callable[[str], Any]] = {
@@ -29,6 +29,7 @@ _THRESHOLD_READERS: dict[str, Callable[[str], Any]] = {
     "timestamp_ntz": dt.datetime.fromisoformat,
     "timestamp": dt.datetime.fromisoformat,
 }
+_AS_CATEGORIES = "If these are categories, write each key as a tuple of one."
 
 
 class _Test(NamedTuple):
@@ -89,7 +90,13 @@ def _read_test(subtree: Mapping[Any, Any]) -> _Test:
         raise SparktreeError(
             f"A test must read {{'feature name': {{branch: subtree, …}}}}, not {reprlib.repr(subtree):.200}."
         )
-    if (threshold := threshold_in(below)) is not None:
+    if look_like_cut(below):
+        threshold = next(iter(below)).partition(" ")[2]
+        if set(below) != set(cut_keys(threshold)):
+            raise SparktreeError(
+                f"A cut of {name!r} needs '<= ' and '> ' with the same threshold, not {name_some(below)}. "
+                f"{_AS_CATEGORIES}"
+            )
         return _Test(name, CUT, [below[key] for key in cut_keys(threshold)], threshold)
     if set(below) == set(MISSING_KEYS):
         return _Test(name, IS_MISSING, [below[key] for key in MISSING_KEYS])
@@ -156,7 +163,7 @@ def _read_thresholds(name: str, texts: list[str]) -> tuple[str, list[Any]]:
     if not readings:
         raise SparktreeError(
             f"The cuts of {name!r} must be all numbers, all dates or all times: {name_some(texts)}. "
-            "If these are categories, write each key as a tuple of one."
+            f"{_AS_CATEGORIES}"
         )
     return readings[0]
 

@@ -100,11 +100,14 @@ class Captions:
         low, high = self.answer_range
         return number(float(self.tree.answers[node, 0]), high - low)
 
+    def probability(self, node: int) -> str:
+        """Of the predicted class. Empty for regression."""
+        return percent(self.tree.answers[node, self.decisions[node]]) if self.classes else ""
+
     def answer(self, node: int) -> str:
-        """The prediction and, for a class, its probability."""
-        if not self.classes:
-            return self.prediction(node)
-        return f"{self.prediction(node)} ({percent(self.tree.answers[node, self.decisions[node]])})"
+        return (
+            f"{self.prediction(node)} ({self.probability(node)})" if self.classes else self.prediction(node)
+        )
 
     def rows(self, node: int) -> str:
         return counted(float(self.tree.nodes.weight[node]), "row")

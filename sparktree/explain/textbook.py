@@ -13,10 +13,9 @@ def cut_keys(threshold: str) -> tuple[str, str]:
     return f"<= {threshold}", f"> {threshold}"
 
 
-def threshold_in(keys: Collection[Any]) -> str | None:
-    """The threshold as written, if these are the two keys of a cut."""
-    thresholds = [key[3:] for key in keys if isinstance(key, str) and key.startswith("<= ")]
-    return thresholds[0] if thresholds and set(keys) == set(cut_keys(thresholds[0])) else None
+def look_like_cut(keys: Collection[Any]) -> bool:
+    """Categories that look like this are written in tuples, so that a mistyped cut can be refused."""
+    return all(isinstance(key, str) and key.startswith(cut_keys("")) for key in keys)
 
 
 def to_dict(tree: FittedTree) -> Any:
@@ -35,6 +34,5 @@ def _keys(test: Test) -> Collection[Any]:
     if not isinstance(test, Groups):
         return MISSING_KEYS
     keys = [group[0] if len(group) == 1 else tuple(group) for group in test.groups]
-    # Categories such as "<= 30" and "> 30" go in tuples, or they would read as another kind of test.
-    is_ambiguous = threshold_in(keys) is not None or set(keys) == set(MISSING_KEYS)
+    is_ambiguous = look_like_cut(keys) or set(keys) == set(MISSING_KEYS)
     return [(key,) for key in keys] if is_ambiguous else keys

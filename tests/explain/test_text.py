@@ -1,0 +1,71 @@
+import pytest
+
+from sparktree import SparktreeError, Tree
+from tests.support.random_trees import chain_tree
+from tests.support.reading import HOSTILE, churn_tree, hostile_tree
+
+
+def test_each_line_has_a_condition_an_answer_and_counts():
+    assert churn_tree().to_text().splitlines() == [
+        "Tree for label: 4 leaves, depth 3",
+        "all rows → no (72%)  100 rows [no: 72, yes: 28]",
+        "├─ age <= 30 → no (90%)  40 rows [no: 36, yes: 4]  leaf 1",
+        "└─ age > 30 → no (60%)  60 rows [no: 36, yes: 24]",
+        "   ├─ age <= 60 → no (50%)  30 rows [no: 15, yes: 15]",
+        "   │  ├─ plan = basic → yes (75%)  20 rows [yes: 15, no: 5]  leaf 5",
+        "   │  └─ plan in {plus, pro} → no (100%)  10 rows [no: 10]  leaf 6",
+        "   └─ age > 60 → no (70%)  30 rows [no: 21, yes: 9]  leaf 4",
+    ]
+
+
+def test_probabilities_are_the_smoothed_ones_that_scoring_gives():
+    # (36 + 2 × 0.72) / (40 + 2)
+    assert "age <= 30 → no (89.1%)  40 rows [no: 36, yes: 4]" in churn_tree(smoothing=2.0).to_text()
+
+
+def test_levels_below_a_depth_are_folded():
+    assert churn_tree().to_text(max_depth=1).splitlines()[3:] == [
+        "└─ age > 30 → no (60%)  60 rows [no: 36, yes: 24]  … 3 leaves"
+    ]
+    assert churn_tree().to_text(max_depth=0).endswith("… 4 leaves")
+
+
+@pytest.mark.parametrize("depth", [-1, 1.5, "2"])
+def test_a_bad_depth_is_refused(depth):
+    with pytest.raises(SparktreeError, match="max_depth"):
+        churn_tree().to_text(depth)
+
+
+@pytest.mark.parametrize(
+    "threshold", ["2024-02-29", "19.90", "2024-01-05 10:30:00+00:00", "9007199254740993"]
+)
+def test_cuts_print_in_their_own_type(threshold):
+    tree = Tree.from_dict({"x": {f"<= {threshold}": 1, f"> {threshold}": 2}})
+    assert f"x <= {threshold} →" in tree.to_text()
+
+
+def test_regression_leaves_near_a_billion_can_be_told_apart():
+    tree = Tree.from_dict({"x": {"is missing": 1e9 + 0.25, "is not missing": 1e9 + 0.5}}, regression=True)
+    assert tree.to_text().splitlines()[2:] == [
+        "├─ x is missing → 1,000,000,000.25  1 row  leaf 1",
+        "└─ x is not missing → 1,000,000,000.5  1 row  leaf 2",
+    ]
+
+
+def test_a_long_list_of_categories_is_cut_short():
+    tree = Tree.from_dict({"tail": {tuple(f"N{each:04}" for each in range(4000)): "a", "other": "b"}})
+    assert "tail in {N0000, N0001, N0002, N0003, N0004, N0005, N0006, N0007, … 3,992 more}" in tree.to_text()
+
+
+def test_hostile_text_stays_on_its_line_and_is_harmless():
+    tree = hostile_tree()
+    lines = tree.to_text().split("\n")
+    assert len(lines) == 2 + 3 * len(HOSTILE)
+    assert all(line.isprintable() for line in [*lines, *tree.rules().to_text().split("\n")])
+
+
+def test_a_very_deep_tree_prints_in_short_lines():
+    lines = chain_tree(2000).to_text().splitlines()
+    assert len(lines) == 1 + 4001
+    assert max(map(len, lines)) < 250
+    assert any(line.startswith("[+1960 levels] ") and "x <= 1999 " in line for line in lines)

@@ -1,0 +1,51 @@
+"""Small trees for the tests of what people read."""
+
+from sparktree.tree import Tree
+from tests.support.random_trees import AWKWARD
+
+FISH = {"no surfacing": {0: "no", 1: {"flippers": {0: "no", 1: "yes"}}}}
+
+HOSTILE = [
+    *AWKWARD,
+    *["</script><script>window.ran=1</script>", "<img src=x onerror=window.ran=1>", "<!--", "$label", "&lt;"],
+    *[
+        "\x1b[2J\x1b]0;title\x07",
+        "\x9b31m",
+        "\u202eevil",
+        "a\u2028b",
+        "\0",
+        "\ufffe",
+        "\\N\\G\\l",
+        'x"]; y ["',
+    ],
+]
+
+
+def hostile_tree():
+    """Every hostile text as a feature's name, as a category and as a class."""
+    names = [f"{text}!" for text in HOSTILE]
+    below = {text: {name: {"<= 1": text, "> 1": "plain"}} for text, name in zip(HOSTILE, names, strict=True)}
+    tree = Tree.from_dict({"<i>\x1b&": below}, label='</title><b>"\\\x1b')
+    return Tree(tree.spec, tree.nodes, training={"<u>": "<u>\x1b"})
+
+
+def with_counts(textbook, counts, **fields):
+    """A tree whose leaves, level by level, hold these class counts."""
+    tree = Tree.from_dict(textbook)
+    nodes = tree.nodes
+    nodes.stats[nodes.child_count == 0] = counts
+    for tests in reversed(nodes.test_levels()):
+        nodes.stats[tests] = nodes.sum_children(tests, nodes.stats)
+    nodes.weight = nodes.stats.sum(axis=1)
+    return Tree(tree.spec, nodes, **fields)
+
+
+def churn_tree(**fields):
+    """Leaves 1, 4, 5 and 6, with 40, 30, 20 and 10 rows."""
+    plans = {"plan": {"basic": "yes", ("plus", "pro"): "no"}}
+    textbook = {"age": {"<= 30": "no", "> 30": {"age": {"<= 60": plans, "> 60": "no"}}}}
+    return with_counts(textbook, [[36, 4], [21, 9], [5, 15], [10, 0]], **fields)
+
+
+def codes_of(tree, table):
+    return tree.encode([table[feature.name] for feature in tree.used_features], len(table))
