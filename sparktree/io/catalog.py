@@ -8,8 +8,8 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import SparkSession
 
 from sparktree.core.errors import SparktreeError
+from sparktree.io.filesystem import Place, can_locate, from_uri, locate
 from sparktree.io.formats import format_by_name
-from sparktree.io.places import Place, can_locate, from_uri, locate
 
 PREFIX = "table:"
 _PART = r"(?:\w+|`(?:[^`]|``)+`)"

@@ -27,7 +27,7 @@ class Layout:
     escape: str
     #: Whether a space follows each separator.
     spaced: bool
-    #: The rows above the header, blank ones left out.
+    #: The rows above the header, empty lines left out.
     titles: list[list[str]]
     #: As in the file, or empty if it has none.
     header: list[str]
@@ -57,7 +57,8 @@ def find_layout(head: str, options: Mapping[str, str], source: str) -> Layout:
         raise SparktreeError(f"{source} has {len(rows[at]):,} columns, and the limit is {MAX_COLUMNS:,}.")
     header = rows[at] if has_header else []
     names = _names(header, options, source) or [f"_c{index}" for index in range(len(rows[at]))]
-    return Layout(separator, quote, escape, spaced, list(filter(_filled, rows[:at])), header, list(names))
+    titles = [row for row in rows[:at] if len(row) > 1 or _filled(row)]
+    return Layout(separator, quote, escape, spaced, titles, header, list(names))
 
 
 def _dialect(head: str, options: Mapping[str, str]) -> tuple[str, str, str]:

@@ -1,4 +1,4 @@
-"""Has Spark read a CSV's cells as text, after checking that every row of every file has the header's shape."""
+"""Has Spark read a CSV's cells as text, after checking that every row has the header's shape."""
 
 import re
 from collections.abc import Mapping
@@ -58,7 +58,7 @@ def read_csv(
     schema = StructType([StructField(name, StringType()) for name in [*cells, _RAGGED, *partitions]])
 
     def read(header: bool) -> DataFrame:
-        return spark.read.schema(schema).options(**{**options, "header": header}).csv(path)
+        return spark.read.schema(schema).options(**options).csv(path, header=header)
 
     tests = _RowTests(layout, cells)
     unclosed = open_quotes % 2 == 1 and not wide_encoding and "multiline" not in given
@@ -129,11 +129,12 @@ def _check_rows(rows: DataFrame, tests: _RowTests, layout: Layout, first_file: s
     )
     found = files.selectExpr(
         "min(if(headers = 0, file, NULL)) AS headless",
+        "count(*) AS files",
         "sum(greatest(headers - 1, 0)) AS repeats",
         "sum(skipped) AS skipped",
         "min(if(fault IS NULL, NULL, struct(file, fault.kind, fault.example))) AS fault",
     ).collect()[0]
-    if layout.header and found.headless not in (None, first_file):
+    if layout.header and found.headless and (found.files > 1 or layout.titles):
         raise SparktreeError(
             f"{_shown(found.headless)} does not have the header of {_shown(first_file)}. Give the files the "
             "same columns in the same order, or choose some with --option pathGlobFilter=PATTERN."
@@ -143,13 +144,11 @@ def _check_rows(rows: DataFrame, tests: _RowTests, layout: Layout, first_file: s
         if fault.kind == "ragged":
             problem = f"a row that does not have {len(layout.names)} cells separated by {layout.separator!r}:"
         raise SparktreeError(
-            f"{_shown(fault.file)} has {problem} {fault.example.strip()!r}. Mend the row or, if the layout was "
-            "misjudged, pass --option sep=CHAR, quote=CHAR, escape=CHAR or skipRows=N."
+            f"{_shown(fault.file)} has {problem} {fault.example.strip()!r}. Mend the row or, if the "
+            "layout was misjudged, pass --option sep=CHAR, quote=CHAR, escape=CHAR or skipRows=N."
         )
-    if layout.titles:
-        warn(
-            f"Skipped {len(layout.titles)} row(s) above the header, from {' '.join(layout.titles[0])!r:.60}."
-        )
+    if titles := [text for row in layout.titles if (text := " ".join(row).strip())]:
+        warn(f"Skipped {len(titles)} row(s) above the header, from {titles[0]!r:.60}.")
     if found.repeats and not layout.header_could_be_data:
         warn(f"Skipped {found.repeats:,} row(s) that repeat the header.")
     return not (found.skipped or found.repeats or layout.titles)

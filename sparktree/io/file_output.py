@@ -8,9 +8,9 @@ from pyspark.sql.types import ArrayType, BinaryType, MapType, NullType, StructTy
 
 from sparktree.core.errors import SparktreeError
 from sparktree.core.spec import name_some
+from sparktree.io.filesystem import Place
 from sparktree.io.formats import extension, format_by_name, is_data_file
 from sparktree.io.options import ReadOptions, WriteOptions
-from sparktree.io.places import Place
 from sparktree.io.reading import find_source
 from sparktree.io.typed import quoted
 
@@ -79,7 +79,7 @@ class FileOutput:
         parts = list(filter(is_data_file, draft.files()))
         if not draft.exists() or not (parts or self.writing.partition_by):
             raise SparktreeError(
-                f"Spark wrote {self.place} where this program cannot see it. Use a URI that all machines share."
+                f"Spark wrote {self.place} where this program cannot see it. Use storage that both share."
             )
         self.check()  # Again: something may have appeared during the job.
         self.place.replace_with(draft.child(parts[0]) if self.is_one_file else draft)
@@ -123,7 +123,7 @@ class FileOutput:
 
 def _flattened(rows: DataFrame) -> DataFrame:
     """Every column in a type that CSV can hold."""
-    to_text = {
+    to_text: dict[type | tuple[type, ...], str] = {
         (ArrayType, MapType, StructType): "to_json({})",
         BinaryType: "base64({})",
         (UserDefinedType, NullType): "cast({} AS string)",

@@ -3,7 +3,7 @@
 import re
 
 from sparktree.core.errors import SparktreeError
-from sparktree.io.places import Place
+from sparktree.io.filesystem import Place
 
 FILE_FORMATS = ("parquet", "orc", "csv", "json")
 #: These commit a write in one step themselves.

@@ -130,7 +130,7 @@ class Judge:
             example = self.seen.example(["point comma", "unit"])
             if "," in example or ("." in example and self.separator != ","):
                 raise SparktreeError(
-                    f"Column {self.name!r} holds {example}, where the mark may set off decimals or thousands. "
+                    f"Column {self.name!r} holds {example}, whose mark may be for decimals or thousands. "
                     "Pass --option decimal=. or --option decimal=,"
                 )
         mark = mark or "."
@@ -138,7 +138,8 @@ class Judge:
         if wrong and not (forced and "decimal" in self.reading.options):
             raise SparktreeError(
                 f"Column {self.name!r} holds {self.seen.example(wrong)} among numbers whose decimal mark is "
-                f"{mark!r}. Mend it, or pass {self._flag('number')} --option decimal={mark} to treat it as missing."
+                f"{mark!r}. Mend it, or pass {self._flag('number')} --option decimal={mark} "
+                "to treat it as missing."
             )
         return Kind("double", (mark,), forced)
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from sparktree.core.errors import ModelFileError, SparktreeError
 from sparktree.core.model_file import check_size
-from sparktree.io.places import Place, is_local, locate
+from sparktree.io.filesystem import Place, is_local, locate
 from sparktree.tree import Tree
 
 if TYPE_CHECKING:

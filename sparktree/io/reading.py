@@ -13,9 +13,9 @@ from sparktree.core.errors import SparktreeError
 from sparktree.core.spec import Feature, Label
 from sparktree.io import catalog
 from sparktree.io.csv_rows import read_csv
+from sparktree.io.filesystem import Place, can_locate, from_uri, locate
 from sparktree.io.formats import FORMATS, LAKE_FORMATS, format_by_name, is_data_file, lake_format
 from sparktree.io.options import ReadOptions
-from sparktree.io.places import Place, can_locate, from_uri, locate
 from sparktree.io.typed import Expected, Table, give_types
 
 _GLOB_SIGN = re.compile(r"[\\\[\]{}*?]")
@@ -50,7 +50,7 @@ class Source:
     def read(
         self, needed: Callable[[str], bool] = lambda name: True, by: list[Feature | Label] | None = None
     ) -> Table:
-        """Text is given the types of the columns `by`, if they come from a model, and else those that fit it."""
+        """Text takes the types of a model's columns, `by`, and otherwise the types that fit it."""
         reading = self.reading
         expected = {each.name: Expected(each.dtype, getattr(each, "values", ())) for each in by or []}
         known = None if by is None else expected

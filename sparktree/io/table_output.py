@@ -7,9 +7,9 @@ from pyspark.sql import functions as F
 
 from sparktree.core.errors import SparktreeError
 from sparktree.io import catalog
+from sparktree.io.filesystem import Place
 from sparktree.io.formats import LAKE_FORMATS, lake_format
 from sparktree.io.options import WriteOptions
-from sparktree.io.places import Place
 from sparktree.io.typed import quoted
 
 
@@ -25,7 +25,7 @@ class LakeOutput:
             self.writing.refuse_unasked(place)
         elif self.format == "iceberg":
             raise SparktreeError(
-                f"Spark creates Iceberg tables only in a catalog. Use --output table:CATALOG.DB.NAME."
+                "Spark creates Iceberg tables only in a catalog. Use --output table:CATALOG.DB.NAME."
             )
         elif place.exists() and (not place.is_folder() or any(place.files())):
             raise SparktreeError(f"Refusing to write {place}: it exists, and is not a Delta table.")

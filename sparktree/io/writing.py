@@ -7,9 +7,9 @@ from pyspark.sql import DataFrame, SparkSession
 from sparktree.core.errors import SparktreeError
 from sparktree.io import catalog
 from sparktree.io.file_output import FileOutput
+from sparktree.io.filesystem import Place, can_locate, from_uri, locate
 from sparktree.io.formats import LAKE_FORMATS, format_by_name, lake_format
 from sparktree.io.options import WriteOptions
-from sparktree.io.places import Place, can_locate, from_uri, locate
 from sparktree.io.table_output import LakeOutput, TableOutput
 
 Output = FileOutput | LakeOutput | TableOutput

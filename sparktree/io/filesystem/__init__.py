@@ -1,0 +1,51 @@
+"""All file-system access: local paths through Python, and other URIs through Spark's Hadoop client."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import TYPE_CHECKING
+from urllib.parse import unquote
+
+from sparktree.core.errors import SparktreeError
+from sparktree.io.filesystem.hadoop import HadoopPlace, hadoop_conf
+from sparktree.io.filesystem.local import LocalPlace
+from sparktree.io.filesystem.place import Place
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+_SCHEME = re.compile(r"([A-Za-z][\w+.-]+):/")
+
+
+def locate(path: str | os.PathLike[str], spark: SparkSession | None) -> Place:
+    """As in Spark, a path with no scheme is on the default file system. With no session, that is local."""
+    text = os.fspath(path)
+    if not text:
+        raise SparktreeError("A path is empty.")
+    jvm = spark is not None and hasattr(spark, "_jsparkSession")
+    scheme = _SCHEME.match(text)
+    if not scheme and jvm:
+        scheme = _SCHEME.match(hadoop_conf(spark).get("fs.defaultFS"))
+    if not scheme or scheme[1] == "file":
+        return LocalPlace(re.sub(r"^file:(//(localhost)?)?(?=/)", "", text))
+    if spark is None or not jvm:
+        raise SparktreeError(
+            f"sparktree reaches {text} through Spark's JVM, which a Spark Connect client lacks. "
+            "Use a catalog table or a local path, or run under spark-submit."
+        )
+    return HadoopPlace(text, spark)
+
+
+def is_local(path: str | os.PathLike[str]) -> bool:
+    scheme = _SCHEME.match(os.fspath(path))
+    return not scheme or scheme[1] == "file"
+
+
+def can_locate(path: str, spark: SparkSession) -> bool:
+    return is_local(path) or hasattr(spark, "_jsparkSession")
+
+
+def from_uri(uri: str, spark: SparkSession) -> Place:
+    """For a location that Spark reports, which is percent-encoded."""
+    return locate(unquote(uri), spark)

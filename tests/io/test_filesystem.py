@@ -1,0 +1,60 @@
+import pytest
+
+from sparktree import ModelFileError, SparktreeError
+from sparktree.io import load_tree, save_tree
+from sparktree.io.filesystem import HadoopPlace, LocalPlace, local, locate
+from sparktree.io.writing import refuse_overlap
+from tests.support.training import FISH, fit
+
+
+@pytest.fixture(params=["local", "local without exchange", "hadoop"])
+def place(request, tmp_path, monkeypatch):
+    if request.param == "hadoop":
+        return HadoopPlace(f"file:{tmp_path}/out", request.getfixturevalue("spark"))
+    if request.param != "local":
+        monkeypatch.setattr(local, "_exchange", lambda *_: False)
+    return LocalPlace(tmp_path / "out")
+
+
+def test_files_and_folders_replace_each_other(place, tmp_path):
+    for name in ("one", "two"):
+        draft = place.scratch("draft")
+        draft.child(name).write_bytes(b"")
+        place.replace_with(draft)
+        assert set(place.files()) - {"_SUCCESS"} == {name}
+    draft = place.scratch("draft")
+    draft.write_bytes(b"first")
+    place.replace_with(draft)
+    place.write_bytes(b"second")
+    assert place.read_bytes() == b"second"
+    assert [path.name for path in tmp_path.iterdir() if path.suffix != ".crc"] == ["out"]
+
+
+def test_a_private_result_stays_private(tmp_path):
+    (tmp_path / "out").mkdir(0o700)
+    (tmp_path / "draft").mkdir(0o755)
+    LocalPlace(tmp_path / "out").replace_with(LocalPlace(tmp_path / "draft"))
+    assert (tmp_path / "out").stat().st_mode & 0o777 == 0o700
+
+
+@pytest.mark.parametrize(
+    "target", ["data", "data/new/deeper", ".", "link/new", "other/../data", "file:{}/data/"]
+)
+def test_overlap_is_seen_however_it_is_spelled(target, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "data").mkdir()
+    (tmp_path / "link").symlink_to("data")
+    refuse_overlap("data2", locate("data2", None), [locate("data", None)])
+    with pytest.raises(SparktreeError, match="which this job reads"):
+        refuse_overlap(target, locate(target.format(tmp_path), None), [locate("data", None)])
+
+
+def test_models(tmp_path):
+    tree, file = fit(FISH, algorithm="id3"), tmp_path / "new" / "m.json"
+    save_tree(tree, file)
+    assert load_tree(f"file://{file}") == tree
+    for path, message in ((file, "already exists"), (tmp_path, "is a folder"), (file / "x", "Cannot write")):
+        with pytest.raises(SparktreeError, match=message):
+            save_tree(tree, path)
+    with pytest.raises(ModelFileError, match="no model file"):
+        load_tree(tmp_path / "absent.json")
