@@ -19,7 +19,11 @@ from sparktree.tree import Tree
 
 
 def describe(
-    table: pa.Table, label: str, regression: bool = False, weight: str | None = None, categorical: Sequence[str] = ()
+    table: pa.Table,
+    label: str,
+    regression: bool = False,
+    weight: str | None = None,
+    categorical: Sequence[str] = (),
 ) -> tuple[pa.Table, Source, Totals]:
     """The arguments of `encode_table`."""
     dtypes = {field.name: dtype_of(field.type) for field in table.schema}
@@ -30,7 +34,10 @@ def describe(
         if name not in last
     )
     totals = Totals(
-        len(table), _range(table[weight]) if weight else (1, 1), _range(table[label]) if regression else (0, 0)
+        len(table),
+        len(table),
+        _range(table[weight]) if weight else (1, 1),
+        _range(table[label]) if regression else (0, 0),
     )
     source = Source(features, Label(label, dtypes[label]), regression, bool(weight))
     return table.select([feature.name for feature in features] + last), source, totals
@@ -54,7 +61,9 @@ def fit(
     rows, source, totals = describe(pa.table(table), label, settings.regression, weight, categorical)
 
     def tally_validation(holdout: Holdout) -> Tally:
-        names = [feature.name for feature in holdout.spec.features] + rows.column_names[len(source.features) :]
+        names = [feature.name for feature in holdout.spec.features] + rows.column_names[
+            len(source.features) :
+        ]
         return Tally.of(holdout.count(pa.table(validation).select(names)), len(holdout.nodes))
 
     return Tree.of(train(*encode_table(rows, source, totals, settings, budget), settings, tally_validation))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sparktree.core.arrays import Array
-from sparktree.core.routing import Entries
+from sparktree.core.routing import Entries, join_weights
 from sparktree.core.target import Addends, Target
 
 DEFAULT_BUDGET = 64 * 2**20
@@ -25,8 +25,7 @@ class Block(NamedTuple):
     @classmethod
     def join(cls, blocks: Sequence[Block]) -> Block:
         codes, labels, weights = zip(*blocks, strict=True)
-        joined = None if weights[0] is None else np.concatenate(weights)
-        return cls(np.concatenate(codes, axis=1), np.concatenate(labels), joined)
+        return cls(np.concatenate(codes, axis=1), np.concatenate(labels), join_weights(weights, labels))
 
     def take(self, rows: Array) -> Block:
         weights = None if self.weights is None else self.weights[rows]
@@ -52,14 +51,22 @@ class Layout:
     def cell_bytes(self) -> int:
         return 8 * (self.target.width + 1)
 
-    def count_bytes(self, sizes: Array) -> Array:
-        """The most that the counts of nodes with so many rows can take: only filled cells are kept."""
-        widths = np.sort(self.widths)
-        narrower = np.searchsorted(widths, sizes)
-        cells = np.concatenate([[0], np.cumsum(widths)])[narrower] + (len(widths) - narrower) * sizes
-        return cells * self.cell_bytes
+    def node_bytes(self, sizes: Array) -> Array:
+        """For each node with so many rows, the most that its counts can take. Only filled cells are kept."""
+        return _capped_sums(self.widths, sizes) * self.cell_bytes
+
+    def feature_bytes(self, sizes: Array) -> Array:
+        """The same counts, for each feature over all those nodes."""
+        return _capped_sums(sizes, self.widths) * self.cell_bytes
 
     def alike_features(self) -> Iterator[Array]:
         """The features in sets of one kind and about one width, which can be counted together."""
         sorts = np.ceil(np.log2(self.widths)) * 2 + self.categorical
         return (np.flatnonzero(sorts == each) for each in np.unique(sorts))
+
+
+def _capped_sums(values: Array, caps: Array) -> Array:
+    """For each cap, the sum of min(value, cap)."""
+    values = np.sort(values)
+    below = np.searchsorted(values, caps)
+    return np.concatenate([[0], np.cumsum(values)])[below] + (len(values) - below) * caps

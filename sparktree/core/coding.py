@@ -38,6 +38,8 @@ class Coder:
         column = plain(column)
         if column.null_count == len(column):
             return np.full(len(column), MISSING)
+        if not self.feature.values:  # Only ever asked whether it is missing.
+            return np.where(column.is_valid().to_numpy(zero_copy_only=False), UNSEEN, MISSING)
         check_type(self.feature, dtype_of(column.type))
         column = self._as_in_training(column)
         if self.feature.categorical:
@@ -58,7 +60,8 @@ class Coder:
 
     def _category_codes(self, column: pa.Array) -> Array:
         encoded = pc.dictionary_encode(column)
-        values = encoded.dictionary.to_pylist()
+        is_text = self.feature.family == "string"  # Looked up as bytes, which need not be valid UTF-8.
+        values = (encoded.dictionary.cast(pa.binary()) if is_text else encoded.dictionary).to_pylist()
         if self.feature.family in ("double", "decimal") and dtype_of(column.type) != self.feature.dtype:
             codes = [self._codes_by_double.get(float(value), UNSEEN) for value in values]
         else:
@@ -67,7 +70,8 @@ class Coder:
 
     @cached_property
     def _codes(self) -> dict[Any, int]:
-        return {value: code for code, value in enumerate(self.feature.values, 1)}
+        values = (value.encode() if isinstance(value, str) else value for value in self.feature.values)
+        return {value: code for code, value in enumerate(values, 1)}
 
     @cached_property
     def _codes_by_double(self) -> dict[float, int]:

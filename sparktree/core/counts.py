@@ -40,6 +40,9 @@ class Total:
         for part in parts:
             self.add(part)
 
+    def __bool__(self) -> bool:
+        return bool(self._parts)
+
     def add(self, part: Counts) -> None:
         self._parts.append(part)
         self._unmerged += len(part.keys)

@@ -40,18 +40,32 @@ def narrow(codes: Array, width: int) -> Array:
     return codes.astype(np.min_scalar_type(width - 1), copy=False)
 
 
-def merge_distinct(parts: Iterable[Distinct | None], limit: int) -> Distinct | None:
-    """None stands for more values than the limit, in a part or in the whole."""
-    merged = None
-    for part in parts:
-        if part is not None and merged is not None:
-            both, codes = enumerate_values(pa.concat_arrays([merged.values, part.values]))
-            counts = np.bincount(codes, np.concatenate([merged.counts, part.counts]), len(both.values) + 1)
-            part = Distinct(both.values, counts[1:].astype(np.int64))
-        if part is None or part.exceeds(limit):
-            return None
-        merged = part
-    return merged
+class DistinctTotal:
+    """Merges blocks' distinct values. None stands for more than the limit, in a part or in the whole."""
+
+    def __init__(self, limit: int, parts: Iterable[Distinct | None] = ()) -> None:
+        self._limit, self._overflowed = limit, False
+        self._parts: list[Distinct] = []
+        for part in parts:
+            self.add(part)
+
+    def add(self, part: Distinct | None) -> None:
+        if part is None or self._overflowed:
+            self._overflowed, self._parts = True, []
+            return
+        self._parts.append(part)
+        if sum(len(each.values) for each in self._parts) >= 2 * len(self._parts[0].values):
+            self.result()
+
+    def result(self) -> Distinct | None:
+        if len(self._parts) > 1:
+            values, counts = zip(*self._parts, strict=True)
+            merged, codes = enumerate_values(pa.concat_arrays(values))
+            sums = np.bincount(codes, np.concatenate(counts), len(merged.values) + 1)
+            self._parts = [Distinct(merged.values, sums[1:].astype(np.int64))]
+        if self._parts and self._parts[0].exceeds(self._limit):
+            self.add(None)
+        return self._parts[0] if self._parts else None
 
 
 def bin_edges(values: Array, counts: Array, bins: int) -> Array:

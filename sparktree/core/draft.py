@@ -50,7 +50,9 @@ class Draft(NamedTuple):
 
 def draft_rows(table: pa.Table, plans: Sequence[ColumnPlan], regression: bool) -> Draft:
     """`table` holds the features, then the label, then the weight if there is one."""
-    distinct, codes = zip(*(_draft_column(plain(table[at]), plan) for at, plan in enumerate(plans)), strict=True)
+    distinct, codes = zip(
+        *(_draft_column(plain(table[at]), plan) for at, plan in enumerate(plans)), strict=True
+    )
     rest = [to_numbers(plain(column)).astype(np.float64) for column in table.columns[len(plans) :]]
     labels = rest.pop(0) if regression else None
     return Draft(list(codes), list(distinct), labels, rest[0] if rest else None)

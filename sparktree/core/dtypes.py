@@ -91,7 +91,7 @@ def format_value(value: Any, family: str) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):
-        return str(np.float32(value) if family == "float" else value).removesuffix(".0")
+        return str(float(str(np.float32(value))) if family == "float" else value).removesuffix(".0")
     if isinstance(value, Decimal):
         return f"{value:f}"
     return str(value)

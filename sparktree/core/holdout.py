@@ -36,4 +36,7 @@ class Holdout:
     @cached_property
     def _coders(self) -> list[Coder]:
         label = self.spec.label
-        return [Coder(each) for each in (*self.spec.features, Feature(label.name, label.dtype, True, label.classes))]
+        return [
+            Coder(each)
+            for each in (*self.spec.features, Feature(label.name, label.dtype, True, label.classes))
+        ]

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from sparktree.core.block import DEFAULT_BUDGET
-from sparktree.core.distinct import merge_distinct
+from sparktree.core.distinct import DistinctTotal
 from sparktree.core.draft import draft_rows, to_block
 from sparktree.core.profile import Profile, Source, Totals, bins_for, build_profile, plan_columns
 from sparktree.core.rows import MemoryRows
@@ -20,7 +20,9 @@ def encode_table(
     numbers = [table[at] for at, feature in enumerate(source.features) if not feature.categorical]
     plans = plan_columns(source, bins_for(source, totals.rows, settings), numbers)
     draft = draft_rows(table, plans, source.regression)
-    distinct = [merge_distinct([found], plan.limit) for found, plan in zip(draft.distinct, plans, strict=True)]
+    distinct = [
+        DistinctTotal(plan.limit, [found]).result() for found, plan in zip(draft.distinct, plans, strict=True)
+    ]
     profile = build_profile(source, plans, distinct, totals, settings, draft.is_complete)
     block = to_block(draft, profile.codebooks, profile.label_codebook)
     return profile, lambda layout: MemoryRows(block, replace(layout, budget=budget))

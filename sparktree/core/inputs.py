@@ -25,7 +25,9 @@ def read_rows(tree: FittedTree, rows: Any) -> Columns:
         found = [_by_name(feature, names, rows.__getitem__) for feature in tree.used_features]
         return Columns(list(map(_to_arrow, tree.used_features, found)), len(rows), single=False)
     if not _is_row(rows):
-        raise SparktreeError(f"Expected a dict, a list, or a pandas or Arrow table, not {type(rows).__name__}.")
+        raise SparktreeError(
+            f"Expected a dict, a list, or a pandas or Arrow table, not {type(rows).__name__}."
+        )
     single = _is_named(rows) or (len(rows) > 0 and not _is_row(rows[0]))
     cells = [_cells(tree, row) for row in ([rows] if single else rows)]
     arrays = [_to_arrow(feature, [row[at] for row in cells]) for at, feature in enumerate(tree.used_features)]
@@ -45,7 +47,9 @@ def _cells(tree: FittedTree, row: Any) -> list[Any]:
     if _is_named(row):
         named: Mapping[str, Any] = row.asDict() if hasattr(row, "asDict") else dict(row)
         return [
-            named[feature.name] if feature.name in named else _by_name(feature, list(named), lambda n: [named[n]])[0]
+            named[feature.name]
+            if feature.name in named
+            else _by_name(feature, list(named), lambda n: [named[n]])[0]
             for feature in tree.used_features
         ]
     if not _is_row(row) or len(row) != len(tree.spec.features):

@@ -1,5 +1,6 @@
 """The sizes that training works within."""
 
+MAX_FEATURES = 10_000
 MAX_CLASSES = 1_000
 MAX_CATEGORIES = 100_000
 MAX_VOCABULARY_BYTES = 64 * 2**20

@@ -54,7 +54,9 @@ def _feature_document(feature: Feature) -> dict[str, Any]:
 
 def check_size(size: int, source: str) -> None:
     if size > MAX_BYTES:
-        raise ModelFileError(f"{source} is not a sparktree model: it passes the limit of {MAX_BYTES:,} bytes.")
+        raise ModelFileError(
+            f"{source} is not a sparktree model: it passes the limit of {MAX_BYTES:,} bytes."
+        )
 
 
 def loads(text: str | bytes, cls: type[AnyTree], source: str) -> AnyTree:
@@ -181,7 +183,9 @@ def _add_groups(nodes: Nodes, document: dict[str, Any], spec: Spec) -> None:
     owners, codes, branches = (_numbers(document, key, int, size) for key in ("test", "category", "branch"))
     _require((owners < len(tests)).all(), "a group belongs to no test")
     node = tests[owners]
-    _require(((codes >= 1) & (codes <= _value_counts(spec)[nodes.feature[node]])).all(), "a category is not there")
+    _require(
+        ((codes >= 1) & (codes <= _value_counts(spec)[nodes.feature[node]])).all(), "a category is not there"
+    )
     reached = np.unique(nodes.first_child[node] + branches)
     whole = (branches < nodes.child_count[node]).all() and len(reached) == nodes.child_count[tests].sum()
     _require(whole, "groups do not match their test's branches")

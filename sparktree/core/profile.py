@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -29,6 +29,8 @@ class Totals(NamedTuple):
     """Figures about the labelled rows that have weight."""
 
     rows: int
+    #: Training and validation rows together.
+    all_rows: int
     #: The lightest and the heaviest row.
     weight_range: tuple[float, float] = (1.0, 1.0)
     #: For regression, the lowest and the highest label.
@@ -67,7 +69,9 @@ def bins_for(source: Source, rows: int, settings: Settings) -> int:
     return 0 if rows <= limits.EXACT_ROWS and rows * numbers <= limits.EXACT_CELLS else limits.DEFAULT_BINS
 
 
-def plan_columns(source: Source, bins: int, sample: Sequence[pa.Array] = (), repeats: Array | None = None) -> list[ColumnPlan]:
+def plan_columns(
+    source: Source, bins: int, sample: Sequence[pa.Array] = (), repeats: Array | None = None
+) -> list[ColumnPlan]:
     """With `bins`, `sample` holds a column for each numeric feature, and `repeats` how often each row occurs."""
     numbers = sum(not feature.categorical for feature in source.features)
     columns, plans = iter(sample), []
@@ -85,7 +89,9 @@ def plan_columns(source: Source, bins: int, sample: Sequence[pa.Array] = (), rep
             few = len(values) <= max(bins, _ID3_CATEGORIES)
             plans.append(ColumnPlan(feature, bin_edges(values, counts, bins), enumerated=few))
     if not source.regression:
-        plans.append(ColumnPlan(Feature(source.label.name, source.label.dtype, True), limit=limits.MAX_CLASSES))
+        plans.append(
+            ColumnPlan(Feature(source.label.name, source.label.dtype, True), limit=limits.MAX_CLASSES)
+        )
     return plans
 
 
@@ -118,10 +124,15 @@ def build_profile(
     label, label_codebook, class_rows = source.label, None, None
     if not source.regression:
         found = distinct[-1]
-        check_classes(label.name, np.inf if found is None else len(found.values), totals.rows, source.weighted)
+        check_classes(
+            label.name, np.inf if found is None else len(found.values), totals.rows, source.weighted
+        )
         assert found is not None
         values, class_rows = found.sorted()
-        label, label_codebook = replace(label, classes=tuple(to_python(values))), Codebook(len(plans) - 1, values)
+        label, label_codebook = (
+            replace(label, classes=_categories(label.name, values)),
+            Codebook(len(plans) - 1, values),
+        )
     bins = bins_for(source, totals.rows, settings)
     kept = [_settle(at, plans[at], distinct[at], bins, settings) for at in _usable(source, distinct)]
     features, codebooks = zip(*kept, strict=True)
@@ -132,7 +143,14 @@ def build_profile(
                 f"the limit of {limits.MAX_FEATURE_CELLS:,} for their product. Set maxBins, or leave it out."
             )
     class_weights = None if source.weighted else class_rows
-    return Profile(Spec(features, label), codebooks, label_codebook, class_weights, totals, complete and not source.weighted)
+    return Profile(
+        Spec(features, label),
+        codebooks,
+        label_codebook,
+        class_weights,
+        totals,
+        complete and not source.weighted,
+    )
 
 
 def _usable(source: Source, distinct: Sequence[Distinct | None]) -> list[int]:
@@ -154,7 +172,9 @@ def _usable(source: Source, distinct: Sequence[Distinct | None]) -> list[int]:
             kept.append(at)
     limit = f"{limits.MAX_CATEGORIES:,} categories or {limits.MAX_VOCABULARY_BYTES >> 20} MB of text"
     faults = [f"{name_some(too_many)} (an identifier, or past the limit of {limit})"] if too_many else []
-    faults += [f"{name_some(identifiers)} (an identifier: text that is nearly all distinct)"] if identifiers else []
+    faults += (
+        [f"{name_some(identifiers)} (an identifier: text that is nearly all distinct)"] if identifiers else []
+    )
     if faults and (source.listed or not kept):
         raise SparktreeError(f"{'Unusable features' if kept else 'No usable feature'}: {'; '.join(faults)}.")
     for fault in faults:
@@ -162,7 +182,9 @@ def _usable(source: Source, distinct: Sequence[Distinct | None]) -> list[int]:
     return kept
 
 
-def _settle(at: int, plan: ColumnPlan, found: Distinct | None, bins: int, settings: Settings) -> tuple[Feature, Codebook]:
+def _settle(
+    at: int, plan: ColumnPlan, found: Distinct | None, bins: int, settings: Settings
+) -> tuple[Feature, Codebook]:
     feature = plan.feature
     if found is None:
         if plan.edges is None:
@@ -173,7 +195,7 @@ def _settle(at: int, plan: ColumnPlan, found: Distinct | None, bins: int, settin
         return feature, Codebook(at, edges=plan.edges, exact=False)
     values, counts = found.sorted()
     if feature.categorical:
-        return replace(feature, values=tuple(to_python(values))), Codebook(at, values)
+        return replace(feature, values=_categories(feature.name, values)), Codebook(at, values)
     numbers = to_numbers(values)
     if settings.algorithm == "id3" and feature.family in NUMBERS and len(numbers) < _ID3_CATEGORIES:
         categories = tuple(to_values(numbers.tolist(), feature.dtype))
@@ -181,3 +203,13 @@ def _settle(at: int, plan: ColumnPlan, found: Distinct | None, bins: int, settin
     if bins and len(numbers) > bins:
         return feature, Codebook(at, edges=bin_edges(numbers, counts, bins), exact=False)
     return feature, Codebook(at, edges=numbers)
+
+
+def _categories(column: str, values: pa.Array) -> tuple[Any, ...]:
+    try:
+        return tuple(to_python(values))
+    except UnicodeDecodeError as error:
+        raise SparktreeError(
+            f"Column {column!r} holds bytes that are not UTF-8 text, such as {error.object[:40]!r}. "
+            "Decode it with the encoding that it was written in."
+        ) from None

@@ -16,6 +16,15 @@ STAY, BLEND = -1, -2
 _BLENDED_AT_ONCE = 1_000_000
 
 
+def join_weights(weights: Sequence[Array | None], rows: Sequence[Array]) -> Array | None:
+    """The weights of several parts end to end, where None stands for a 1 for each of the part's rows."""
+    if all(each is None for each in weights):
+        return None
+    return np.concatenate(
+        [np.ones(len(own)) if each is None else each for each, own in zip(weights, rows, strict=True)]
+    )
+
+
 class Entries(NamedTuple):
     """(row, node, weight) triples. A row with missing values can have several."""
 
@@ -34,12 +43,8 @@ class Entries(NamedTuple):
             return parts[0]
         if not parts:
             return cls.at_root(0)
-        weighted = any(part.weight is not None for part in parts)
-        return cls(
-            np.concatenate([part.row for part in parts]),
-            np.concatenate([part.node for part in parts]),
-            np.concatenate([part.weights() for part in parts]) if weighted else None,
-        )
+        rows, nodes, weights = zip(*parts, strict=True)
+        return cls(np.concatenate(rows), np.concatenate(nodes), join_weights(weights, rows))
 
     def weights(self) -> Array:
         return np.ones(len(self.row)) if self.weight is None else self.weight

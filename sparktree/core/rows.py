@@ -12,8 +12,9 @@ from sparktree.core.arrays import Array, pack
 from sparktree.core.block import Block, Layout
 from sparktree.core.counts import Counter, Counts, slots_of
 from sparktree.core.nodes import Nodes
-from sparktree.core.routing import BLEND, Entries, Visit, apply_tests, descend
+from sparktree.core.routing import BLEND, Entries, Visit, apply_tests, descend, ends
 from sparktree.core.tally import Tally, count_visits
+from sparktree.core.target import Target
 
 #: Changes the subtrees under some roots, given their rows.
 Work = Callable[[Nodes, Array, "Rows"], None]
@@ -64,7 +65,7 @@ class MemoryRows:
         return self.pack(frontier, sizes, lambda batch: at_nodes(self._entries, batch))
 
     def pack(self, frontier: Array, sizes: Array, entries_at: Callable[[Array], Entries]) -> list[Batch]:
-        load = np.maximum(sizes / _BATCH_ENTRIES, self.layout.count_bytes(sizes) / self.layout.budget)
+        load = np.maximum(sizes / _BATCH_ENTRIES, self.layout.node_bytes(sizes) / self.layout.budget)
         return [_MemoryBatch(self, frontier[part], entries_at) for part in pack(load, 1.0)]
 
     def tally(self, nodes: Nodes) -> Tally:
@@ -101,12 +102,27 @@ class _MemoryBatch:
         blended = slots_of(split, visit.entries.node[visit.child == BLEND])
         sizes = np.bincount(slots_of(frontier, visit.child) + 1, minlength=len(frontier) + 1)[1:]
         sizes += np.bincount(blended, minlength=len(split))[parent_slot]
-        return self._rows.pack(frontier, sizes, partial(_arrivals, nodes, visit, self._rows.layout.target.step))
+        return self._rows.pack(
+            frontier, sizes, partial(_step_down, nodes, visit, self._rows.layout.target.step)
+        )
 
 
 def at_nodes(entries: Entries, batch: Array) -> Entries:
     return entries.where(slots_of(batch, entries.node) >= 0)
 
 
-def _arrivals(nodes: Nodes, visit: Visit, step: float, batch: Array) -> Entries:
+def arrivals(nodes: Nodes, block: Block, leaves: Array, target: Target) -> Iterator[Entries]:
+    """A block's entries at some leaves, in pieces that are neither empty nor much larger than the block."""
+    held: list[Entries] = []
+    for ended in ends(nodes, block.codes, block.entries(target), target.step):
+        if len((found := at_nodes(ended, leaves)).row):
+            held.append(found)
+        if sum(len(each.row) for each in held) > 4 * len(block.labels):
+            yield Entries.join(held)
+            held = []
+    if held:
+        yield Entries.join(held)
+
+
+def _step_down(nodes: Nodes, visit: Visit, step: float, batch: Array) -> Entries:
     return Entries.join([at_nodes(piece, batch) for piece in descend(nodes, visit, step)])

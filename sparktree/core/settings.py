@@ -40,7 +40,11 @@ class Settings:
         fraction = self.validation_fraction
         _check("validationFraction", fraction, 0 < fraction < 1, "between 0 and 1")
         _check("validationMargin", self.validation_margin, math.isfinite(self.validation_margin), "finite")
-        for name, value in (("alpha", self.alpha), ("maxDepth", self.max_depth), ("minInfoGain", self.min_gain)):
+        for name, value in (
+            ("alpha", self.alpha),
+            ("maxDepth", self.max_depth),
+            ("minInfoGain", self.min_gain),
+        ):
             _check(name, value, value is None or 0 <= value < math.inf, "0 or more")
         least, bins = self.min_instances, self.max_bins
         _check("minInstancesPerNode", least, least is None or 0 < least < math.inf, "above 0")
@@ -82,7 +86,11 @@ class Settings:
             if (value := getattr(self, each.name)) != each.default and isinstance(value, str | int | float)
         }
         changed.pop("regression", None)
-        return {"algorithm": self.algorithm, "pruning": self.pruning_kind, "impurity": self.criterion} | changed
+        return {
+            "algorithm": self.algorithm,
+            "pruning": self.pruning_kind,
+            "impurity": self.criterion,
+        } | changed
 
 
 def _choose(name: str, value: str, choices: Sequence[str]) -> None:

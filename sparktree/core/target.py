@@ -34,7 +34,9 @@ class Addends(NamedTuple):
     def add_up(self, index: Array, size: int) -> Array:
         """Sums into `size` buckets. `index` has one column per entry, and any number of rows."""
         repeats = len(index) if index.ndim > 1 else 1
-        tiled = (np.tile(each, repeats) if repeats > 1 and each is not None else each for each in self.amounts)
+        tiled = (
+            np.tile(each, repeats) if repeats > 1 and each is not None else each for each in self.amounts
+        )
         sums = [np.bincount(index.reshape(-1), amount, size) for amount in tiled]
         return sums[0][None] if len(sums) == 1 else np.stack(sums)
 

@@ -41,10 +41,17 @@ def _cuts(nodes: Nodes, profile: Profile, recipe: Recipe) -> Iterator[tuple[int,
     for start, length in zip(*runs(nodes.feature[tests]), strict=True):
         own = tests[start : start + length]
         index = int(nodes.feature[own[0]])
-        yield index, own, *_thresholds(nodes.gap[own], profile.spec.features[index], profile.codebooks[index], recipe)
+        yield (
+            index,
+            own,
+            *thresholds_of(nodes.gap[own], profile.spec.features[index], profile.codebooks[index], recipe),
+        )
 
 
-def _thresholds(gaps: Array, feature: Feature, codebook: Codebook, recipe: Recipe) -> tuple[list[Any], Array]:
+def thresholds_of(
+    gaps: Array, feature: Feature, codebook: Codebook, recipe: Recipe
+) -> tuple[list[Any], Array]:
+    """The threshold for each gap between two codes, and the last code within it."""
     low, high = unpair(gaps)
     edges = codebook.edges
     assert edges is not None

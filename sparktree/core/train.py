@@ -81,7 +81,12 @@ def train(
 
 
 def _prune(
-    nodes: Nodes, rows: Rows, settings: Settings, recipe: Recipe, estimate: errors.ErrorEstimate, validated: Array
+    nodes: Nodes,
+    rows: Rows,
+    settings: Settings,
+    recipe: Recipe,
+    estimate: errors.ErrorEstimate,
+    validated: Array,
 ) -> dict[str, Any]:
     """`validated` is what each test saves on the validation rows. Returns any setting chosen by them."""
     match settings.pruning_kind:
@@ -97,11 +102,15 @@ def _prune(
             validation.prune_bottom_up(nodes, validated, settings.validation_margin)
         case "loss" | "cost_complexity" as kind:
             if kind == "loss":
-                savings = impurity_savings(nodes, recipe.criterion if settings.regression else CRITERIA["entropy"])
+                savings = impurity_savings(
+                    nodes, recipe.criterion if settings.regression else CRITERIA["entropy"]
+                )
             else:
                 savings = impurity_savings(nodes, recipe.criterion) / nodes.weight[0]
             alphas = complexity.critical_alphas(nodes, savings)
-            alpha = complexity.best_alpha(nodes, alphas, validated) if settings.alpha is None else settings.alpha
+            alpha = (
+                complexity.best_alpha(nodes, alphas, validated) if settings.alpha is None else settings.alpha
+            )
             complexity.prune_at(nodes, alphas, alpha)
             return {"alpha": alpha}
     return {}

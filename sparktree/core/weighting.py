@@ -19,10 +19,12 @@ from sparktree.core.target import Target
 _LEAST_MEAN_WEIGHT = 0.1
 
 
-def weigh_rows(profile: Profile, settings: Settings, add_up: Callable[[Target], Array]) -> tuple[Target, Array]:
+def weigh_rows(
+    profile: Profile, settings: Settings, add_up: Callable[[Target], Array]
+) -> tuple[Target, Array]:
     """The target, and the statistics of all the rows. `add_up` makes a pass to find those for a target."""
     label, totals = profile.spec.label, profile.totals
-    target = Target(len(label.classes), totals.rows, totals.weight_range[1], None, totals.label_range)
+    target = Target(len(label.classes), totals.all_rows, totals.weight_range[1], None, totals.label_range)
     stats = add_up(target) if profile.class_weights is None else profile.class_weights.astype(np.float64)
     weights = stats if label.classes else stats[:1]
     factors = _class_factors(label, weights, settings.class_weights)
@@ -55,7 +57,10 @@ def cost_matrix(label: Label, settings: Settings) -> Array | None:
             costs = 1 - np.eye(size)
             for actual, row in given.items():
                 for predicted, cost in row.items():
-                    at = _class_index(label, actual, "costMatrix"), _class_index(label, predicted, "costMatrix")
+                    at = (
+                        _class_index(label, actual, "costMatrix"),
+                        _class_index(label, predicted, "costMatrix"),
+                    )
                     costs[at] = cost
         else:
             costs = np.array(given, np.float64)
@@ -63,7 +68,11 @@ def cost_matrix(label: Label, settings: Settings) -> Array | None:
         raise
     except (AttributeError, TypeError, ValueError):
         costs = np.zeros(0)
-    if costs.shape != (size, size) or not (np.isfinite(costs) & (costs >= 0)).all() or (size > 1 and not costs.any()):
+    if (
+        costs.shape != (size, size)
+        or not (np.isfinite(costs) & (costs >= 0)).all()
+        or (size > 1 and not costs.any())
+    ):
         raise SparktreeError(
             f"costMatrix must be {{actual: {{predicted: cost}}}}, or {size} rows of {size} costs in the order "
             f"{name_some(label.classes)}. Costs are 0 or more, and not all 0."

@@ -26,5 +26,7 @@ def test_c45_gives_j48s_tree_and_predictions(name, setting):
     if name not in OTHER_TREE:
         j48.assert_same_tree(tree, expected)
     assert tree.num_leaves == expected["nonempty_leaves"]
-    differing = sum(ours != theirs for ours, theirs in zip(tree.predict(test), expected["predictions"], strict=True))
+    differing = sum(
+        ours != theirs for ours, theirs in zip(tree.predict(test), expected["predictions"], strict=True)
+    )
     assert differing <= OTHER_PREDICTIONS.get(name, 0)

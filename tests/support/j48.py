@@ -51,4 +51,6 @@ def assert_same_tree(tree, expected):
     theirs = [each for each in _j48_branches(expected["tree"]) if each[3] is None or each[4]]
     assert [(*each[:2], each[3]) for each in ours] == [(*each[:2], each[3]) for each in theirs]
     assert [each[2] for each in ours] == pytest.approx([each[2] for each in theirs], abs=2e-6)
-    assert [x for each in ours for x in each[4:]] == pytest.approx([x for each in theirs for x in each[4:]], abs=0.0051)
+    assert [x for each in ours for x in each[4:]] == pytest.approx(
+        [x for each in theirs for x in each[4:]], abs=0.0051
+    )

@@ -11,4 +11,8 @@ needs_reference = pytest.mark.skipif(
     not REFERENCE.is_dir(), reason="the reference data sets are absent; set SPARKTREE_DATA to their folder"
 )
 
-FISH = {"no surfacing": [1, 1, 1, 0, 0], "flippers": [1, 1, 0, 1, 1], "label": ["yes", "yes", "no", "no", "no"]}
+FISH = {
+    "no surfacing": [1, 1, 1, 0, 0],
+    "flippers": [1, 1, 0, 1, 1],
+    "label": ["yes", "yes", "no", "no", "no"],
+}

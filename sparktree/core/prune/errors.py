@@ -22,7 +22,9 @@ def extra_errors(weight: Array, errors: Array, confidence: float) -> Array:
     weight = np.maximum(weight, EPSILON)
     seen = np.maximum(errors, 1.0)
     half = np.minimum(seen + 0.5, weight)
-    limit = weight * (half + z * z / 2 + z * np.sqrt(half * (1 - half / weight) + z * z / 4)) / (weight + z * z)
+    limit = (
+        weight * (half + z * z / 2 + z * np.sqrt(half * (1 - half / weight) + z * z / 4)) / (weight + z * z)
+    )
     extra = np.where(seen + 0.5 >= weight, np.maximum(weight - seen, 0), limit - seen)
     with_none_seen = weight * (1 - confidence ** (1 / weight))
     return np.where(errors < 1, with_none_seen + errors * (extra - with_none_seen), extra)

@@ -32,7 +32,9 @@ def prune_with_raising(nodes: Nodes, roots: Array, rows: Rows, estimate: ErrorEs
             continue
         trial = nodes.copy()
         trial.take_tests(ready, heaviest)
-        trial.make_leaves(np.setdiff1d(np.concatenate([roots, nodes.children(unsettled[waiting])]), unsettled))
+        trial.make_leaves(
+            np.setdiff1d(np.concatenate([roots, nodes.children(unsettled[waiting])]), unsettled)
+        )
         _recount(trial, ready, rows)
         if_raised = over_leaves(trial, estimate.expected(trial), ready)[ready]
         pruned = as_leaf[ready] <= np.minimum(as_subtree, if_raised) + MARGIN

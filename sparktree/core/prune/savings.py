@@ -32,6 +32,8 @@ def validation_savings(nodes: Nodes, tally: Tally, estimate: ErrorEstimate, targ
     arrived, parents = tally.arrived(nodes), nodes.parents()
     if target.classes:
         classes = estimate.classes(nodes)
-        return _per_test(nodes, estimate.made(arrived.T, classes[parents]) - estimate.made(arrived.T, classes))
+        return _per_test(
+            nodes, estimate.made(arrived.T, classes[parents]) - estimate.made(arrived.T, classes)
+        )
     means, actual = mean_offset(nodes.stats.T), mean_offset(arrived)
     return _per_test(nodes, arrived[WEIGHT] * ((actual - means[parents]) ** 2 - (actual - means) ** 2))

@@ -58,7 +58,9 @@ class Cells(NamedTuple):
     def select(self, segments: Array) -> Cells:
         cells = self.cells_of(segments)
         rest = (each[..., segments] for each in self[3:])
-        return Cells(self.code[cells], self.stats.take(cells, axis=1), starts_of(self.lengths[segments]), *rest)
+        return Cells(
+            self.code[cells], self.stats.take(cells, axis=1), starts_of(self.lengths[segments]), *rest
+        )
 
     def split_info(self, branch_terms: Array) -> Array:
         """The entropy of a split, given Σ x_log_x of its branches' weights. Missing rows are one more part."""

@@ -56,7 +56,9 @@ def choose_splits(counts: Iterable[Counts], slots: int, recipe: Recipe, layout: 
     by_proposal = np.split(winners, np.searchsorted(winners, offsets[1:]))
     for candidates, offset, won in zip(proposals, offsets, by_proposal, strict=True):
         if len(won := won - offset):
-            yield Splits(candidates.kind, candidates.slot[won], candidates.feature[won], candidates.branches(won))
+            yield Splits(
+                candidates.kind, candidates.slot[won], candidates.feature[won], candidates.branches(won)
+            )
 
 
 def _winners(proposals: list[Candidates], recipe: Recipe, layout: Layout) -> Array:

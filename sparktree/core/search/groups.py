@@ -23,7 +23,9 @@ _GROUPINGS_AT_ONCE = 200_000
 
 def propose_multiway(cells: Cells, recipe: Recipe, target: Target) -> Candidates:
     weight, impurity = target.weight(cells.stats), recipe.criterion.impurity
-    saving = impurity(cells.known, cells.known_weight) - np.add.reduceat(impurity(cells.stats, weight), cells.starts)
+    saving = impurity(cells.known, cells.known_weight) - np.add.reduceat(
+        impurity(cells.stats, weight), cells.starts
+    )
     heavy_branches = np.add.reduceat(weight >= recipe.min_weight * NEARLY, cells.starts, dtype=np.int64)
     gain = np.where(heavy_branches >= 2, saving / cells.weight, -np.inf)
     info = cells.split_info(np.add.reduceat(x_log_x(weight), cells.starts))
@@ -55,7 +57,9 @@ def grouping_bits(present: Array, second_group: Array, categories: Array) -> Arr
 def _branches(cells: Cells, branch: Array) -> Callable[[Array], Branches]:
     def branches(won: Array) -> Branches:
         at, test = cells.cells_of(won), np.repeat(np.arange(len(won)), cells.lengths[won])
-        return Branches(test, cells.code[at], branch[at].astype(int), cells.stats[:, at], cells.missing[:, won])
+        return Branches(
+            test, cells.code[at], branch[at].astype(int), cells.stats[:, at], cells.missing[:, won]
+        )
 
     return branches
 
@@ -112,7 +116,9 @@ def _best_in_order(cells: Cells, score: Array, recipe: Recipe, target: Target) -
     top = score.view(np.int64) >> 32
     rank = np.where(top < 0, ~top, top + 2**31)
     order = np.argsort(pair(cells.spread(np.arange(len(cells.starts))), rank), kind="stable")
-    prefix = best_prefix(cells._replace(stats=cells.stats.take(order, axis=1)), recipe.min_weight, recipe, target)
+    prefix = best_prefix(
+        cells._replace(stats=cells.stats.take(order, axis=1)), recipe.min_weight, recipe, target
+    )
     side = np.empty(len(order), bool)
     side[order] = np.arange(len(order)) > cells.spread(prefix.last)
     return prefix.gain, side

@@ -6,7 +6,9 @@ from sparktree.core.arrays import Array
 from sparktree.core.recipe import Recipe
 
 
-def first_best(values: Array, starts: Array, lengths: Array, recipe: Recipe, unit: Array | float = 1.0) -> Array:
+def first_best(
+    values: Array, starts: Array, lengths: Array, recipe: Recipe, unit: Array | float = 1.0
+) -> Array:
     """Where a scan of each segment ends, if only a gain of more than the tolerance replaces the incumbent.
 
     A value of `unit` stands for a gain of 1.

@@ -1,0 +1,90 @@
+"""Reads the table into Python once, as cached blocks of codes, and profiles it on the way."""
+
+import logging
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+from pyspark.sql import DataFrame
+
+from sparktree.core.distinct import DistinctTotal
+from sparktree.core.draft import ColumnPlan, Draft, draft_rows
+from sparktree.core.in_memory import encode_table
+from sparktree.core.profile import Profile, bins_for, build_profile, plan_columns
+from sparktree.core.settings import Settings
+from sparktree.core.train import OpenRows
+from sparktree.spark.blocks import Blocks
+from sparktree.spark.parcels import Keyed, map_parcels, merge_parcels, wrap_rows
+from sparktree.spark.platform import cached
+from sparktree.spark.rows import Execution, SparkRows
+from sparktree.spark.table import Table, restore_text
+
+log = logging.getLogger(__name__)
+
+_BLOCK_CELLS = 3_000_000
+_COMPLETE = -1
+
+
+@contextmanager
+def encoded(table: Table, settings: Settings, execution: Execution) -> Iterator[tuple[Profile, OpenRows]]:
+    """The table's profile and its rows, which stay cached until the block ends."""
+    source, totals = table.source, table.totals
+    log.info("Reading %s rows and %s features", f"{totals.rows:,}", f"{len(source.features):,}")
+    fits_one_task = totals.rows * len(source.features) <= execution.budget
+    if execution.finish_subtrees and fits_one_task and (small := table.collect_if_small()) is not None:
+        yield encode_table(small, source, totals, settings, execution.budget)
+        return
+    table.check_first_labels()
+    bins = bins_for(source, totals.rows, settings)
+    plans = plan_columns(source, bins, *(table.sample_numbers() if bins else ()))
+    # Spark shares one cache among equal plans. The token keeps another thread's fit from dropping this one's.
+    task = partial(_draft_partition, plans, source.regression, uuid.uuid4())
+    with cached(wrap_rows(table.for_python(table.training), task)) as drafts:
+        found = _summarise(drafts, plans)
+        distinct = [found.get(at) for at in range(len(plans))]
+        profile = build_profile(source, plans, distinct, totals, settings, found[_COMPLETE])
+        blocks = Blocks.of(drafts, profile)
+        yield profile, lambda layout: SparkRows(blocks, replace(layout, budget=execution.budget), execution)
+
+
+def _draft_partition(
+    plans: Sequence[ColumnPlan], regression: bool, token: uuid.UUID, batches: Iterable[pa.RecordBatch]
+) -> Keyed:
+    for table in _tables(batches):
+        yield 0, draft_rows(restore_text(table), plans, regression)
+
+
+def _tables(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    held, cells = [], 0
+    for batch in batches:
+        held.append(batch)
+        cells += max(batch.num_rows * batch.num_columns, batch.nbytes // 32)
+        if cells >= _BLOCK_CELLS:
+            yield pa.Table.from_batches(held)
+            held, cells = [], 0
+    if cells:
+        yield pa.Table.from_batches(held)
+
+
+def _summarise(drafts: DataFrame, plans: Sequence[ColumnPlan]) -> dict[int, Any]:
+    """Each enumerated column's distinct values by its position, and whether no cell is missing."""
+    limits = {at: plan.limit for at, plan in enumerate(plans) if plan.enumerated}
+
+    def summarise(own: Iterator[Draft]) -> Keyed:
+        totals, complete = {at: DistinctTotal(limit) for at, limit in limits.items()}, []
+        for draft in own:
+            complete.append(draft.is_complete)
+            for at, total in totals.items():
+                total.add(draft.distinct[at])
+        if complete:
+            yield _COMPLETE, all(complete)
+            yield from ((at, total.result()) for at, total in totals.items())
+
+    def merge(key: int, parts: Iterator[Any]) -> Any:
+        return all(list(parts)) if key == _COMPLETE else DistinctTotal(limits[key], parts).result()
+
+    return merge_parcels(map_parcels(drafts, summarise), merge)
