@@ -1,1 +1,1 @@
-"""The sparktree command."""
+"""The `sparktree` command."""

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 #: Missing in a column of numbers, dates or booleans. In a column of text these are values.
 MARKERS = ("na", "n/a", "#n/a", "<na>", "nan", "-nan", "nat", "null", "none", "?", "-", "\\n")
 
-_PADDING = " \t\r\n\u00a0"
+_PADDING = " \0\t\r\n\u00a0"
 _GROUP_MARKS = " \u00a0\u202f\u2009'\u2019"
 _SIGN = r"[-+\u2212]?"
 _UNITS = "$€£¥₹%"

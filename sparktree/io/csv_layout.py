@@ -45,6 +45,7 @@ def find_layout(head: str, options: Mapping[str, str], source: str) -> Layout:
         raise SparktreeError(f"{source} is empty.")
     if "\0" in head[:4] or (UNDECODABLE in head[:2] and "encoding" not in options):
         raise SparktreeError(f"{source} is not UTF-8 text: it starts with {head[:12]!r}. {ENCODING_ADVICE}")
+    head = head.replace("\0", " ")
     separator, quote, escape = _dialect(head, options)
     spaced = _is_spaced(head, separator, quote)
     rows = _rows(head, separator, quote, escape, spaced)
@@ -88,7 +89,7 @@ def _is_spaced(head: str, separator: str, quote: str) -> bool:
 def _rows(head: str, separator: str, quote: str, escape: str, spaced: bool) -> list[list[str]]:
     csv.field_size_limit(max(csv.field_size_limit(), len(head)))
     reader = csv.reader(
-        io.StringIO(head.replace("\0", " "), newline=""),
+        io.StringIO(head, newline=""),
         delimiter=separator,
         quotechar=quote,
         escapechar=None if escape == quote else escape,

@@ -40,7 +40,7 @@ SAVED = {
         {},
     ),
     "typed by hand": (
-        '\ncity , zip, income, label\n Zürich , 00501, "1,234.5", yes\n  \n"a,b ""c""", 10001, ?, no\r\n\n'
+        '\ncity , zip, income, label\n Zürich \0, 00501, "1,234.5", yes\n  \n"a,b ""c""", 10001, ?, no\r\n\n'
         "NA, 10001, -7.25, no",
         {},
     ),

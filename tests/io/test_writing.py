@@ -21,7 +21,8 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def rows(spark):
     return spark.sql("""SELECT * FROM VALUES
-        (1L, timestamp_ntz'2024-01-31 01:02:03.000004', '00501'), (NULL, NULL, '00601') AS t(`a.b`, at, zip)""")
+        (1L, timestamp_ntz'2024-01-31 01:02:03.000004', '00501'),
+        (NULL, NULL, '00601') AS t(`a.b`, at, zip)""")
 
 
 def same(found, expected):

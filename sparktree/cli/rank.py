@@ -1,0 +1,14 @@
+"""sparktree rank"""
+
+import argparse
+
+from sparktree.cli.arguments import COLUMN_PARAMS, given
+from sparktree.cli.data import print_result, read_to_learn, source_of
+from sparktree.cli.session import session
+from sparktree.spark.rank import rank_features
+
+
+def run(args: argparse.Namespace) -> None:
+    with session(args) as spark:
+        rows = read_to_learn(source_of(spark, args), args)
+        print_result(rank_features(rows, **given(args, COLUMN_PARAMS)), args.json)

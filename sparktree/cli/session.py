@@ -1,0 +1,114 @@
+"""Starts Spark for a command. Whatever spark-submit or the user has set stays as it is."""
+
+import argparse
+import logging
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+
+from pyspark import SparkConf, SparkContext
+from pyspark.logger import PySparkLogger
+from pyspark.sql import SparkSession
+
+from sparktree.core.errors import SparktreeError
+
+OLDEST_JAVA = 17
+_INSTALL = "Install Java 17 or 21 (`apt install openjdk-17-jre-headless`, `brew install openjdk@17`)"
+_DEFAULTS = {
+    "spark.ui.showConsoleProgress": "false",
+    # Without it Spark refuses windows-1252, GBK and most other encodings.
+    "spark.sql.legacy.javaCharsets": "true",
+}
+_LOCAL_DEFAULTS = {
+    "spark.ui.enabled": "false",
+    "spark.driver.host": "127.0.0.1",
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.sql.shuffle.partitions": str(os.cpu_count() or 2),
+}
+
+
+@contextmanager
+def session(args: argparse.Namespace) -> Iterator[SparkSession]:
+    """A session that is already running, as in a notebook, is used and left running."""
+    if not args.verbose:
+        for name in ("DataFrameQueryContextLogger", "SQLQueryContextLogger"):
+            PySparkLogger.getLogger(name).setLevel(logging.CRITICAL)
+    if running := SparkSession.getActiveSession():
+        yield running
+        return
+    remote = args.master or os.environ.get("SPARK_REMOTE", "")
+    if remote.startswith("sc://"):
+        spark = SparkSession.builder.remote(remote).config(map=dict(args.conf)).getOrCreate()
+    else:
+        spark = _start(args)
+    try:
+        yield spark
+    finally:
+        spark.stop()
+
+
+def _start(args: argparse.Namespace) -> SparkSession:
+    settings = dict(args.conf) | ({"spark.master": args.master} if args.master else {})
+    submitted = "PYSPARK_GATEWAY_PORT" in os.environ
+    if not submitted:
+        check_java()
+    with nullcontext() if submitted or args.verbose else _jvm_output_hidden():
+        SparkContext._ensure_initialized(conf=SparkConf().setAll(list(settings.items())))
+    # Only now that the JVM runs does SparkConf hold spark-submit's flags and spark-defaults.conf.
+    conf = SparkConf().setAll(list(settings.items()))
+    is_local = re.fullmatch(r"local(\[.*\])?", conf.get("spark.master") or "local") is not None
+    defaults = (
+        _DEFAULTS
+        | (_LOCAL_DEFAULTS if is_local else {})
+        | ({} if args.verbose else {"spark.log.level": "ERROR"})
+    )
+    for key, value in defaults.items():
+        conf.setIfMissing(key, value)
+    if conf.get("spark.app.name") in (None, "pyspark-shell"):
+        conf.setAppName(f"sparktree {args.command}")
+    if is_local:
+        os.environ["PYSPARK_PYTHON"] = sys.executable
+    return SparkSession.builder.config(conf=conf).getOrCreate()
+
+
+def check_java() -> None:
+    home = os.environ.get("JAVA_HOME")
+    java = shutil.which(Path(home, "bin", "java") if home else "java")
+    if java is None and home:
+        raise SparktreeError(
+            f"JAVA_HOME is {home}, which holds no Java. {_INSTALL}, and correct or unset JAVA_HOME."
+        )
+    said = (
+        subprocess.run([java, "-version"], capture_output=True, text=True, errors="replace") if java else None
+    )
+    found = re.search(r'version "(?:1\.)?(\d+)', said.stderr + said.stdout) if said else None
+    if not found:
+        raise SparktreeError(f"Spark needs Java, and none that runs was found. {_INSTALL}.")
+    if int(found[1]) < OLDEST_JAVA:
+        raise SparktreeError(f"{java} is Java {found[1]}, which is too old for Spark. {_INSTALL}.")
+
+
+@contextmanager
+def _jvm_output_hidden() -> Iterator[None]:
+    """The JVM prints before any setting applies, and keeps the output streams that it starts with."""
+    with tempfile.TemporaryFile() as output:
+        saved = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
+        for descriptor in saved:
+            os.dup2(output.fileno(), descriptor)
+        try:
+            yield
+        except Exception as error:
+            output.seek(0)
+            lines = output.read().decode(errors="replace").splitlines()
+            reason = next((line for line in lines if re.search("Error|Exception|Invalid", line)), None)
+            raise SparktreeError(f"Spark did not start: {reason or error} (--verbose shows more.)") from None
+        finally:
+            for descriptor, original in saved.items():
+                os.dup2(original, descriptor)
+                os.close(original)

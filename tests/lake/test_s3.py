@@ -1,0 +1,65 @@
+"""Data, models and results on an S3 server, through s3a."""
+
+import pytest
+
+from sparktree import SparktreeError, Tree
+from sparktree.io import load_tree, save_tree
+from sparktree.io.filesystem import HadoopPlace, locate
+from sparktree.io.options import WriteOptions
+from sparktree.io.reading import read_table
+from sparktree.io.writing import write_table
+from tests.support.commands import FISH_CSV, FISH_TREE
+
+
+@pytest.fixture
+def bucket(spark, sparktree, tmp_path):
+    """A folder of this test's own, with fish.csv and fish.json."""
+    folder = f"s3a://lake/{tmp_path.name}"
+    locate(f"{folder}/fish.csv", spark).write_bytes(FISH_CSV.encode())
+    save_tree(Tree.load("fish.json"), f"{folder}/fish.json")
+    return folder
+
+
+def test_train_and_show(sparktree, bucket):
+    train = f"train {bucket}/fish.csv --label label --algorithm id3 --model"
+    assert "already exists" in sparktree(f"{train} {bucket}/fish.json", status=1).err
+    assert "this job reads" in sparktree(f"{train} {bucket}/fish.csv --overwrite", status=1).err
+    sparktree(f"{train} {bucket}/fish.json --overwrite --max-depth 1")
+    assert load_tree(f"{bucket}/fish.json").depth == 1
+    sparktree(f"{train} {bucket}/new.json")
+    assert sparktree(f"show {bucket}/new.json --format dict").out == f"{FISH_TREE}\n"
+
+
+@pytest.mark.parametrize("output", ["scores", "scores.csv"])
+def test_score_and_overwrite(spark, sparktree, bucket, output):
+    score = f"score {bucket}/fish.csv --model {bucket}/fish.json --output {bucket}/{output}"
+    sparktree(score)
+    sparktree(f"{score} --overwrite --where flippers=0")
+    assert [row.prediction for row in read_table(spark, f"{bucket}/{output}").collect()] == ["no"]
+    assert {name.split("/")[0] for name in locate(bucket, spark).files()} == {"fish.csv", "fish.json", output}
+
+
+def test_the_folder_of_the_input_is_refused(sparktree, bucket):
+    said = sparktree(f"score {bucket}/fish.csv --model fish.json --output {bucket}/ --overwrite", status=1)
+    assert "this job reads" in said.err
+
+
+def test_delta(spark, sparktree, bucket):
+    sparktree(f"score {bucket}/fish.csv --model fish.json --output {bucket}/scores --output-format delta")
+    assert read_table(spark, f"{bucket}/scores").where("prediction = label").count() == 5
+
+
+def test_a_failure_between_the_two_renames_keeps_the_earlier_result(spark, bucket, monkeypatch):
+    write_table(spark.range(3), f"{bucket}/out")
+    rename = HadoopPlace.rename
+
+    def fail_for_the_draft(place, to):
+        if "draft" in place.uri:
+            raise OSError("the network is down")
+        rename(place, to)
+
+    monkeypatch.setattr(HadoopPlace, "rename", fail_for_the_draft)
+    with pytest.raises(SparktreeError, match="earlier result is in") as raised:
+        write_table(spark.range(9), f"{bucket}/out", WriteOptions(overwrite=True))
+    assert not locate(f"{bucket}/out", spark).exists()
+    assert spark.read.parquet(str(raised.value).rpartition(" ")[2].rstrip(".")).count() == 3
