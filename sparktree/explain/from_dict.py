@@ -41,6 +41,8 @@ class _Test(NamedTuple):
 
 
 def from_dict(root: Any, order: Sequence[str] | None, label: str, regression: bool) -> FittedTree:
+    if not isinstance(label, str):
+        raise SparktreeError(f"label must be the name of the label column, not {label!r:.80}.")
     tests = _read_tests(root)
     _check_size(tests)
     coded = {name: _feature(name, own) for name, own in _by_feature(tests.values(), order).items()}

@@ -58,7 +58,7 @@ def _heaviest(tree: FittedTree, may_open: Array, max_nodes: int) -> Array:
     while waiting:
         _, node = heapq.heappop(waiting)
         children = tree.children(node)
-        if may_open[node] and (len(children) <= room or node == 0):
+        if may_open[node] and len(children) <= room:
             is_open[node] = True
             room -= len(children)
             for child in children:

@@ -129,4 +129,4 @@ def rules(tree: FittedTree, dialect: str = "spark", leaves: Iterable[int] | None
         lifts.tolist(),
         strict=True,
     )
-    return Rules(tree, (Rule(*values, speaker) for values in columns))
+    return Rules(tree, (Rule(*values, dialect=speaker) for values in columns))

@@ -13,6 +13,8 @@ from sparktree.explain.text import headline
 
 #: What fits a notebook, when no depth is asked for.
 _DEFAULT_DEPTH, _DEFAULT_NODES = 5, 49
+#: A wider root is still drawn by default, up to here, since folding it would leave nothing to see.
+_WIDEST_ROOT = 500
 _MAX_NODES = 10_000
 
 _LINE, _GAP, _PAD, _TOP = 15, 28, 10, 38
@@ -37,7 +39,8 @@ class _Words(NamedTuple):
 
 
 def to_svg(tree: FittedTree, max_depth: int | None = None) -> str:
-    limits = (_DEFAULT_DEPTH, _DEFAULT_NODES) if max_depth is None else (max_depth, _MAX_NODES)
+    default_nodes = max(_DEFAULT_NODES, 1 + min(len(tree.children(0)), _WIDEST_ROOT))
+    limits = (_DEFAULT_DEPTH, default_nodes) if max_depth is None else (max_depth, _MAX_NODES)
     lines, captions = list(outline(tree, *limits)), Captions(tree)
     words = {line.node: _words(captions, line) for line in lines}
     widths = [0] * (1 + max(line.depth for line in lines))

@@ -8,7 +8,7 @@ import pytest
 
 from sparktree import Tree
 from sparktree.explain.page import render
-from tests.support.random_trees import LABELS, chain_tree, full_tree, random_tree
+from tests.support.random_trees import LABELS, chain_tree, full_tree, random_tree, wide_tree
 from tests.support.reading import churn_tree, hostile_tree
 
 
@@ -37,6 +37,10 @@ def test_a_big_picture_folds_and_accounts_for_every_leaf():
     assert boxes(tree.to_svg()) == 49
     assert sum(folded) == 256
     assert boxes(tree.to_svg(max_depth=8)) == 511
+
+
+def test_a_wide_root_is_drawn_up_to_a_point():
+    assert (boxes(wide_tree(80).to_svg()), boxes(wide_tree(501).to_svg())) == (81, 1)
 
 
 def test_hostile_text_adds_no_element_to_the_svg():

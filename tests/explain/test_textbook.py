@@ -129,6 +129,8 @@ def test_bad_options_are_refused():
         Tree.from_dict(FISH, ["no surfacing"])
     with pytest.raises(SparktreeError, match="different names"):
         Tree.from_dict(FISH, "flippers")
+    with pytest.raises(SparktreeError, match="name of the label"):
+        Tree.from_dict(FISH, label=["no", "yes"])
     with pytest.raises(SparktreeError, match="finite numbers"):
         Tree.from_dict(FISH, regression=True)
 
