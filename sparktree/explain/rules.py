@@ -127,6 +127,7 @@ def rules(tree: FittedTree, dialect: str = "spark", leaves: Iterable[int] | None
         (weight / nodes.weight[0]).tolist(),
         confidences,
         lifts.tolist(),
+        [speaker] * len(chosen),
         strict=True,
     )
-    return Rules(tree, (Rule(*values, dialect=speaker) for values in columns))
+    return Rules(tree, (Rule(*values) for values in columns))

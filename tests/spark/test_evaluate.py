@@ -1,0 +1,75 @@
+"""The arithmetic is checked in tests/explain/test_report.py. These check what Spark brings to it."""
+
+import datetime as dt
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from pyspark.sql import functions as F
+from sklearn import metrics
+
+from sparktree import SparktreeError, SparktreeWarning, Tree, TreeClassifierModel, evaluate
+from tests.support.random_trees import LABELS, random_rows, random_tree
+from tests.support.reading import churn_tree
+
+
+def test_metrics_come_from_one_pass_over_any_columns(spark):
+    tree = random_tree(3, label=LABELS[2])
+    table = random_rows(tree, 300)
+    predicted, probabilities = tree.predict(table), tree.predict_proba(table)
+    actual = np.where(np.arange(300) % 2, predicted, np.resize(tree.classes, 300))
+    reads = spark.sparkContext.accumulator(0)
+
+    def count_reads(batches):
+        for batch in batches:
+            reads.add(len(batch))
+            yield batch
+
+    df = spark.createDataFrame(table.append_column("a.label", pa.array(actual))).repartition(3)
+    names = [f"c{at}" for at in range(len(df.columns))]
+    counted = df.toDF(*names).mapInArrow(count_reads, df.toDF(*names).schema).toDF(*df.columns)
+    found = evaluate(TreeClassifierModel.from_tree(tree), counted, labelCol="A.LABEL")
+
+    assert reads.value == found.rows == 300
+    assert found.confusion_matrix == metrics.confusion_matrix(actual, predicted).tolist()
+    assert found.auc == pytest.approx(metrics.roc_auc_score(actual, probabilities, multi_class="ovr"))
+
+
+def test_one_leaf_with_null_and_unseen_dates(spark):
+    first, second = dt.date(2024, 1, 1), dt.date(2024, 1, 2)
+    df = spark.createDataFrame(pa.table({"label": [first, first, first, second, None]}))
+    with pytest.warns(SparktreeWarning):
+        found = evaluate(Tree.from_dict(first), df).to_dict()
+    assert (found["rows"], found["unlabelled_rows"], found["accuracy"]) == (4, 1, 0.75)
+    assert [each["label"] for each in found["classes"]] == ["2024-01-01", "2024-01-02"]
+
+
+def test_regression_on_decimal_labels_near_a_billion(spark):
+    tree = Tree.from_dict({"id": {"<= 1": 1e9, "> 1": 1e9 + 3}}, regression=True)
+    df = spark.range(4).withColumn("label", (F.col("id") + 10**9).cast("decimal(12,2)"))
+    found = evaluate(tree, df)
+    assert (found.rmse, found.mae, found.r2) == pytest.approx((0.5**0.5, 0.5, 1 - 2 / 5))
+
+
+def test_mistakes_are_named(spark):
+    df = spark.sql("SELECT 20 AS age, 'pro' AS plan, 'no' AS label, 1 AS number")
+    for tree, rows, label, message in [
+        (churn_tree(), df.drop("label"), None, "no label column 'label'"),
+        (churn_tree(), df.drop("plan"), None, "no feature column 'plan'"),
+        (churn_tree(), df, "number", "'number' holds int values"),
+        (Tree.from_dict(1, regression=True), df, None, "regression needs numbers"),
+        ("model.json", df, None, "not str"),
+        (churn_tree(), spark.readStream.format("rate").load(), None, "streaming"),
+        (churn_tree(), df.limit(0), None, "no rows"),
+    ]:
+        with pytest.raises(SparktreeError, match=message):
+            evaluate(tree, rows, label)
+
+
+def test_rule_filters_run_in_spark_sql(spark):
+    rows = pa.table(
+        {"age": [20, 45, 70, None, float("nan"), 45], "plan": [None, "pro", "x", "pro", "pro", "x"]}
+    )
+    rules = churn_tree().rules()
+    counts = spark.createDataFrame(rows).selectExpr(*(f"count_if({rule.filter})" for rule in rules)).first()
+    assert dict(zip((rule.leaf for rule in rules), counts, strict=True)) == {1: 1, 4: 1, 5: 0, 6: 1}
