@@ -23,7 +23,7 @@ _CELLS_PER_PATH = 2**24
 
 
 def contributions(tree: FittedTree, codes: Array) -> Array:
-    """An array (rows, used features + 1, outputs). The last entry is the base value; all sum to the answer."""
+    """An array (rows, used features + 1, outputs). With the base value, last, they sum to the answer."""
     features, rows = codes.shape
     outputs = tree.answers.shape[1]
     result = np.zeros((rows, features + 1, outputs))

@@ -3,6 +3,7 @@
 import datetime as dt
 import math
 import random
+from dataclasses import replace
 from decimal import Decimal
 
 import numpy as np
@@ -107,6 +108,26 @@ def random_rows(tree, rows, seed=0, missing=0.15):
         cells = [rng.choice(gaps if rng.random() < missing else pool) for _ in range(rows)]
         columns[feature.name] = pa.array(cells, arrow_type(feature.dtype))
     return pa.table(columns)
+
+
+def retyped_rows(wide=True):
+    """A tree, and rows whose columns hold other number types than they did in training."""
+    integer, double, single, codes = FEATURES[2], FEATURES[0], FEATURES[1], FEATURES[11]
+    now = [
+        (integer, pa.float64(), [-3.0, -2.5, 0.5, 0.6, 7.0, 7.25, 7.5, 8.0, math.nan]),
+        (integer, pa.decimal128(9, 2), [Decimal(each) for each in ("-3", "0.5", "0.51", "7", "7.5", "8")]),
+        (double, pa.float32(), [0.1, 0.3, 0.0, -1.0, math.nan]),
+        (double, pa.int64(), [-1, 0, 1]),
+        (single, pa.float64(), [0.1, 0.100000002, 0.10000001, 16777217.0, 16777219.0]),
+        (codes, pa.float64(), [-1.0, -0.0, 0.5, 200.0, math.nan]),
+        *[(WIDE_FEATURES[0], pa.float64(), [2.0**53, 2.0**53 + 2, 2.0**53 + 4, 2.0**63, math.nan])] * wide,
+    ]
+    features = [replace(feature, name=f"x{at}") for at, (feature, _, _) in enumerate(now)]
+    rng = random.Random(0)
+    columns = {
+        f"x{at}": pa.array(rng.choices([*pool, None], k=400), kind) for at, (_, kind, pool) in enumerate(now)
+    }
+    return random_tree(1, features, LABELS[3], depth=6, stop=0, widest=2), pa.table(columns)
 
 
 #: A test is (kind, feature, cut, branches, {code: branch}).

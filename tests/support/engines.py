@@ -1,0 +1,54 @@
+"""Runs SQL expressions over an Arrow table on a real engine, and checks answers against plain Python."""
+
+import duckdb
+import numpy as np
+
+from sparktree.explain.sql import to_sql
+from sparktree.spark.native import to_column
+from sparktree.spark.score import score
+
+
+def on_duckdb(table, expressions):
+    with duckdb.connect() as connection:
+        connection.register("v", table)
+        return _lists(connection.sql(f"SELECT {', '.join(expressions)} FROM v").to_arrow_table())
+
+
+def on_spark(spark, table, expressions):
+    spark.createDataFrame(table).createOrReplaceTempView("v")
+    listed = ", ".join(f"{expression} AS c{at}" for at, expression in enumerate(expressions))
+    return _lists(spark.sql(f"SELECT {listed} FROM v").toArrow())
+
+
+def _lists(table):
+    return [column.to_pylist() for column in table.columns]
+
+
+def assert_agrees(tree, table, predictions, probabilities=None, classes=slice(None)):
+    if tree.is_regression:
+        np.testing.assert_allclose(predictions, tree.predict(table), rtol=1e-12, atol=1e-12)
+        return
+    assert predictions == tree.predict(table)
+    if probabilities is not None:
+        np.testing.assert_allclose(probabilities, np.array(tree.predict_proba(table))[:, classes], atol=1e-12)
+
+
+def assert_sql_agrees(tree, table, dialect, run):
+    """Checks the prediction, and the last class's probability."""
+    expressions = [to_sql(tree, dialect, probability_of) for probability_of in [None, *tree.classes[-1:]]]
+    assert_agrees(tree, table, *run(table, expressions), classes=-1)
+
+
+def assert_column_agrees(tree, table, df):
+    """`df` holds the rows of `table`."""
+    scored = (
+        df.select(to_column(tree))
+        if tree.is_regression
+        else df.select(to_column(tree, "both")).select("both.*")
+    )
+    assert_agrees(tree, table, *_lists(scored.toArrow()))
+
+
+def assert_udf_agrees(tree, table, df):
+    outputs = {"prediction": "scored"} | ({} if tree.is_regression else {"probabilities": "chances"})
+    assert_agrees(tree, table, *_lists(score(df, tree, outputs).select(*outputs.values()).toArrow()))
