@@ -3,7 +3,7 @@
 import argparse
 from itertools import chain
 
-from pyspark.sql import Column, DataFrame, Observation
+from pyspark.sql import Column, Observation
 from pyspark.sql import functions as F
 
 from sparktree.cli.added_columns import added_columns, scratch_names
@@ -38,10 +38,12 @@ def run(args: argparse.Namespace) -> None:
         added = added_columns(tree, extras, args.prefix, defuse)
         _refuse_clash(kept, list(added))
         outputs = scratch_names(tree, extras)
-        scored, counts = _counting_unseen(score(table.rows, tree, outputs), tree, F.col(outputs["unseen"]))
+        scored, counters = score(table.rows, tree, outputs), _counters(tree, F.col(outputs["unseen"]))
         columns = [*(F.col(quoted(table.originals[name])) for name in kept), *added.values()]
-        output.write(scored.select(*columns).toDF(*kept, *added))
-        _report(tree, counts.get, args.output)
+        observation = Observation()
+        output.write(scored.observe(observation, *counters).select(*columns).toDF(*kept, *added))
+        counts = _observed(observation) or scored.agg(*counters).collect()[0].asDict()
+        _report(tree, counts, args.output)
 
 
 def _refuse_clash(kept: list[str], added: list[str]) -> None:
@@ -53,15 +55,21 @@ def _refuse_clash(kept: list[str], added: list[str]) -> None:
         )
 
 
-def _counting_unseen(scored: DataFrame, tree: Tree, unseen: Column) -> tuple[DataFrame, Observation]:
-    """Spark gathers the counts while it writes."""
-    counts = Observation()
+def _counters(tree: Tree, unseen: Column) -> list[Column]:
     per_feature = [
         F.count_if(F.array_contains(unseen, feature.name)).alias(str(index))
         for index, feature in enumerate(tree.used_features)
         if feature.categorical
     ]
-    return scored.observe(counts, F.count(F.lit(1)).alias("rows"), *per_feature), counts
+    return [F.count(F.lit(1)).alias("rows"), *per_feature]
+
+
+def _observed(observation: Observation) -> dict[str, int]:
+    """What Spark counted while it wrote. Delta loses that when it creates a catalog table."""
+    try:
+        return observation.get
+    except Exception:  # Spark fails an assertion of its own, and the result is already written.
+        return {}
 
 
 def _report(tree: Tree, counts: dict[str, int], output: str) -> None:

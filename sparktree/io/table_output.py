@@ -71,7 +71,9 @@ class TableOutput:
         elif self.format in LAKE_FORMATS:
             self._commit(rows)
         elif self.writing.append:
-            _writer(rows, self.format, self.writing, self._partitions()).mode("append").saveAsTable(self.name)
+            _writer(rows, self.format, self.writing, self._partitions(self.name)).mode("append").saveAsTable(
+                self.name
+            )
         else:
             self._swap(rows)
 
@@ -91,17 +93,23 @@ class TableOutput:
     def _swap(self, rows: DataFrame) -> None:
         """Spark's own overwrite drops the table before it starts the job."""
         draft, earlier = (catalog.scratch_name(self.name, purpose) for purpose in ("draft", "earlier"))
-        partitions = [name for name in self._partitions() if name in rows.columns]
+        partitions = [name for name in self._partitions(self.name) if name in rows.columns]
         try:
             _writer(rows, self.format, self.writing, partitions).saveAsTable(draft)
-            self.spark.sql(f"ALTER TABLE {self.name} RENAME TO {earlier}")
-            self.spark.sql(f"ALTER TABLE {draft} RENAME TO {self.name}")
+            self._rename(self.name, earlier)
+            self._rename(draft, self.name)
             self.spark.sql(f"DROP TABLE {earlier}")
         finally:
             self.spark.sql(f"DROP TABLE IF EXISTS {draft}")
 
-    def _partitions(self) -> list[str]:
-        return [column.name for column in self.spark.catalog.listColumns(self.name) if column.isPartition]
+    def _rename(self, table: str, to: str) -> None:
+        self.spark.sql(f"ALTER TABLE {table} RENAME TO {to}")
+        if self._partitions(to):
+            # Spark's built-in catalog moves the files, and leaves the partitions pointing at the old folder.
+            self.spark.sql(f"REPAIR TABLE {to} SYNC PARTITIONS")
+
+    def _partitions(self, table: str) -> list[str]:
+        return [column.name for column in self.spark.catalog.listColumns(table) if column.isPartition]
 
 
 def _writer(

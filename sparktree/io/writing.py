@@ -1,5 +1,6 @@
 """Writes a table so that nothing is replaced unasked, and a failure leaves the earlier result whole."""
 
+import re
 from collections.abc import Iterable
 
 from pyspark.sql import DataFrame, SparkSession
@@ -25,7 +26,8 @@ def write_table(rows: DataFrame, output: str, writing: WriteOptions | None = Non
 def find_output(spark: SparkSession, text: str, writing: WriteOptions, inputs: Iterable[Place]) -> Output:
     """Makes every check that needs no rows, so that a refusal comes before the work."""
     output: Output
-    if name := catalog.table_name(spark, text):
+    # A bare word is a new folder, even if some table has that name.
+    if re.search("[.:]", text) and (name := catalog.table_name(spark, text)):
         output = TableOutput(spark, name, writing)
     else:
         place = locate(text, spark)

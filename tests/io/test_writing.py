@@ -67,7 +67,7 @@ def test_append_takes_only_rows_that_fit(spark, rows):
 
 @pytest.mark.parametrize("output", ["out", "table:io_results"])
 def test_a_failed_overwrite_leaves_the_earlier_result(spark, rows, tmp_path, output):
-    write_table(rows, output)
+    write_table(rows, output, WriteOptions(partition_by=["zip"]))
     with pytest.raises(SparktreeError, match="already exists"):
         write_table(rows, output)
     with pytest.raises(SparktreeError, match="which this job reads"):
@@ -77,7 +77,7 @@ def test_a_failed_overwrite_leaves_the_earlier_result(spark, rows, tmp_path, out
             spark.range(1).select(F.raise_error("broken").cast("int")), output, WriteOptions(overwrite=True)
         )
     same(read_table(spark, output), rows)
-    write_table(spark.range(3), output, WriteOptions(overwrite=True))
+    write_table(spark.range(3).withColumn("zip", F.lit("00501")), output, WriteOptions(overwrite=True))
     assert read_table(spark, output).count() == 3
     assert not list(tmp_path.glob(".*"))
     spark.sql("DROP TABLE IF EXISTS io_results")

@@ -59,7 +59,7 @@ def test_create_append_and_overwrite(spark, sparktree, output, format):
     assert "Wrote 5 rows" in sparktree(f"{SCORE} {output} --append").err
     assert predictions(read_table(spark, output)) == sorted(RIGHT * 2)
 
-    failing = read_table(spark, "fish.csv").withColumn("prediction", F.raise_error("broken").cast("string"))
+    failing = spark.range(1).select("id", F.raise_error("broken").cast("string").alias("prediction"))
     with pytest.raises(Exception, match="broken"):
         write_table(failing, output, WriteOptions(overwrite=True))
     assert predictions(read_table(spark, output)) == sorted(RIGHT * 2)

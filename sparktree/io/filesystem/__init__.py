@@ -48,4 +48,5 @@ def can_locate(path: str, spark: SparkSession) -> bool:
 
 def from_uri(uri: str, spark: SparkSession) -> Place:
     """For a location that Spark reports, which is percent-encoded."""
-    return locate(unquote(uri), spark)
+    path = unquote(uri)
+    return locate(path, spark) if is_local(path) else HadoopPlace(path, spark, is_qualified=True)

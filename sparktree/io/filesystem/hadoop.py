@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 from sparktree.core.errors import SparktreeError
@@ -15,14 +16,23 @@ _SUCCESS = "_SUCCESS"
 
 
 class HadoopPlace(Place):
-    def __init__(self, path: str, spark: Any) -> None:
+    def __init__(self, path: str, spark: Any, is_qualified: bool = False) -> None:
+        """A qualified path is compared without a call to the JVM, which matters for a million input files."""
         self.text, self._spark = path, spark
-        self._hadoop = spark._jvm.org.apache.hadoop
-        given = self._hadoop.fs.Path(path)
-        self._fs = given.getFileSystem(hadoop_conf(spark))
-        self._path = self._fs.makeQualified(given)
-        self.uri = self._path.toString()
+        self.uri = path if is_qualified else self._path.toString()
         self._uploads_whole = self.uri.partition(":")[0] in _OBJECT_STORES
+
+    @cached_property
+    def _api(self) -> Any:
+        return self._spark._jvm.org.apache.hadoop.fs
+
+    @cached_property
+    def _fs(self) -> Any:
+        return self._api.Path(self.text).getFileSystem(hadoop_conf(self._spark))
+
+    @cached_property
+    def _path(self) -> Any:
+        return self._fs.makeQualified(self._api.Path(self.text))
 
     def exists(self) -> bool:
         return self._fs.exists(self._path)
@@ -76,7 +86,7 @@ class HadoopPlace(Place):
             upload.close()
             source.close()
         else:
-            fs, gateway = self._hadoop.fs, self._spark.sparkContext._gateway
+            fs, gateway = self._api, self._spark.sparkContext._gateway
             overwrite = gateway.new_array(fs.Options.Rename, 1)
             overwrite[0] = fs.Options.Rename.OVERWRITE
             context = fs.FileContext.getFileContext(self._path.toUri(), hadoop_conf(self._spark))
