@@ -7,6 +7,7 @@ import re
 import shutil
 import tempfile
 import threading
+import uuid
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,6 +25,13 @@ from pyspark.sql import DataFrame, SparkSession
 log = logging.getLogger(__name__)
 
 Value = TypeVar("Value", covariant=True)
+
+_UNFIT_PYTHON = {
+    r"No module named '(numpy|pyarrow)'": r"lacks \1",
+    # Where NumPy 2's pickles say that arrays come from.
+    r"No module named 'numpy\._core": "has an older numpy than the driver",
+    r"Python in worker has different version: (\S+) than that in driver: ([\d.]*\d)": r"is \1, not \2",
+}
 
 _shipped_to: WeakSet[Any] = WeakSet()
 _shipping = threading.Lock()
@@ -56,20 +64,28 @@ def share(spark: SparkSession, value: Any) -> Shared[Any]:
 @contextmanager
 def cached(df: DataFrame) -> Iterator[DataFrame]:
     """Serverless platforms refuse to cache. There, each pass computes `df` again."""
-    try:
-        df = df.persist()
-    except PySparkException as refusal:
-        log.info(
-            "Caching was refused, so each pass reads the table again: %s", str(refusal).partition("\n")[0]
-        )
-        is_cached = False
-    else:
-        is_cached = True
+    if is_connect(df.sparkSession) and not _can_cache(df.sparkSession):
+        yield df
+        return
+    df = df.persist()
     try:
         yield df
     finally:
-        if is_cached:
-            df.unpersist(blocking=True)
+        df.unpersist(blocking=True)
+
+
+def _can_cache(spark: SparkSession) -> bool:
+    """Tries it on one row. The refusal may wait for an action, and the user's rows can fail in other ways."""
+    try:
+        # Equal plans share a cache, so this one is like no other.
+        row = spark.range(1).selectExpr(f"'{uuid.uuid4()}'").persist()
+        row.collect()
+        row.unpersist()
+    except PySparkException as refusal:
+        reason = str(refusal).partition("\n")[0]
+        log.info("Caching was refused, so each pass reads the table again: %s", reason)
+        return False
+    return True
 
 
 def ship_package(spark: SparkSession) -> None:
@@ -103,16 +119,14 @@ def _package_zip() -> str:
 
 
 def explain_failure(error: BaseException) -> str | None:
-    """One line for a job that failed because the executors' Python lacks a library; otherwise None."""
-    lacking = re.search(
-        r"No module named '(numpy|pyarrow|pandas)|(PyArrow|Pandas) >= \S+ must be", str(error)
-    )
-    if not lacking:
-        return None
-    return (
-        f"The executors' Python lacks {(lacking[1] or lacking[2]).lower()}. Install numpy and pyarrow on every "
-        "executor, or point spark.pyspark.python at a Python that has them."
-    )
+    """One line for a job that failed because the executors' Python is unfit; otherwise None."""
+    for sign, fault in _UNFIT_PYTHON.items():
+        if found := re.search(sign, str(error)):
+            return (
+                f"The executors' Python {found.expand(fault)}. Give every executor the driver's versions of "
+                "Python, numpy and pyarrow, and name that Python in PYSPARK_PYTHON."
+            )
+    return None
 
 
 def delete_on_server(path: str) -> None:
