@@ -13,11 +13,14 @@ from sparktree.core.errors import SparktreeError
 from sparktree.core.files import write_atomically
 from sparktree.core.fitted import FittedTree
 from sparktree.core.inputs import read_rows
+from sparktree.explain.attribution import attribute
 from sparktree.explain.dot import to_dot
 from sparktree.explain.from_dict import from_dict
 from sparktree.explain.importances import feature_importances
 from sparktree.explain.page.render import to_html
+from sparktree.explain.pmml import to_pmml
 from sparktree.explain.rules import Rules, rules
+from sparktree.explain.sql import to_sql
 from sparktree.explain.svg import to_svg
 from sparktree.explain.text import to_text
 from sparktree.explain.textbook import to_dict
@@ -35,20 +38,31 @@ class Tree(FittedTree):
 
         Many rows are a list of rows, or a pandas or Arrow table.
         """
-        answers, single = self._answer_rows(rows)
-        predictions = self.predictions(answers)
+        codes, single = self._encode_rows(rows)
+        predictions = self.predictions(self.answer(codes))
         return predictions[0] if single else predictions
 
     def predict_proba(self, rows: Any) -> Any:
         """Like `predict`, but each answer is a list of probabilities in the order of `classes`."""
         if self.is_regression:
             raise SparktreeError("A regression tree has no probabilities. Use predict.")
-        answers, single = self._answer_rows(rows)
+        codes, single = self._encode_rows(rows)
+        answers = self.answer(codes)
         return (answers[0] if single else answers).tolist()
 
-    def _answer_rows(self, rows: Any) -> tuple[Array, bool]:
+    def contributions(self, rows: Any) -> Any:
+        """Like `predict`, but each answer is a dict: the Shapley value of each used feature, and "(base)".
+
+        They sum to the predicted number, or to the probability of the predicted class.
+        """
+        codes, single = self._encode_rows(rows)
+        names, values = attribute(self, codes)
+        found = [dict(zip(names, row, strict=True)) for row in values.tolist()]
+        return found[0] if single else found
+
+    def _encode_rows(self, rows: Any) -> tuple[Array, bool]:
         columns = read_rows(self, rows)
-        return self.answer(self.encode(columns.arrays, columns.rows)), columns.single
+        return self.encode(columns.arrays, columns.rows), columns.single
 
     def to_text(self, max_depth: int | None = None) -> str:
         """One line per node, with its answer and its training rows. Levels below `max_depth` are folded."""
@@ -77,6 +91,14 @@ class Tree(FittedTree):
     def to_html(self, max_depth: int | None = None, dialect: str = "spark") -> str:
         """A page that needs no network, with the tree, its rules, importances, columns and training."""
         return to_html(self, max_depth, dialect)
+
+    def to_sql(self, dialect: str = "spark", probability_of: Any = None) -> str:
+        """One SQL expression over the original columns: the prediction, or the probability of one class."""
+        return to_sql(self, dialect, probability_of)
+
+    def to_pmml(self) -> str:
+        """The tree as a PMML document."""
+        return to_pmml(self)
 
     def to_dict(self) -> Any:
         """The textbook form, `{feature: {branch: subtree or label}}`. A one-leaf tree is its bare label.
