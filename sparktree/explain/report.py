@@ -13,7 +13,7 @@ from sparktree.core.dtypes import to_json
 from sparktree.core.errors import SparktreeError, warn
 from sparktree.core.spec import Label, name_some
 from sparktree.explain.display import counted, number, show, table
-from sparktree.explain.tally import ClassTally, NumberTally
+from sparktree.explain.metric_totals import ClassTotals, NumberTotals
 
 #: With more classes than this, the text lists the commonest mistakes in place of the matrix.
 _WIDEST_MATRIX = 20
@@ -125,22 +125,22 @@ def _figure(value: float | None) -> str:
     return "-" if value is None else f"{value:.4f}"
 
 
-def report(label: Label, column: str, tally: ClassTally | NumberTally) -> Report:
+def report(label: Label, column: str, totals: ClassTotals | NumberTotals) -> Report:
     """`column` names the column that the labels came from."""
-    if not tally.rows:
-        cause = f"{column!r} is null in every row" if tally.unlabelled else "the table has no rows"
+    if not totals.rows:
+        cause = f"{column!r} is null in every row" if totals.unlabelled else "the table has no rows"
         raise SparktreeError(f"There is nothing to evaluate: {cause}.")
-    if tally.unlabelled:
-        warn(f"Left out {counted(tally.unlabelled, 'row')} where {column!r} is null.")
+    if totals.unlabelled:
+        warn(f"Left out {counted(totals.unlabelled, 'row')} where {column!r} is null.")
     return (
-        _regression(column, tally)
-        if isinstance(tally, NumberTally)
-        else _classification(label, column, tally)
+        _regression(column, totals)
+        if isinstance(totals, NumberTotals)
+        else _classification(label, column, totals)
     )
 
 
-def _regression(column: str, tally: NumberTally) -> RegressionReport:
-    rows, error, deviation = tally.rows, tally.squared_error, tally.squared_deviation
+def _regression(column: str, totals: NumberTotals) -> RegressionReport:
+    rows, error, deviation = totals.rows, totals.squared_error, totals.squared_deviation
     if not math.isfinite(error + deviation):
         raise SparktreeError(
             f"The label column {column!r} holds a value that is infinite, or too large to square."
@@ -148,40 +148,40 @@ def _regression(column: str, tally: NumberTally) -> RegressionReport:
     return RegressionReport(
         label=column,
         rows=rows,
-        unlabelled_rows=tally.unlabelled,
+        unlabelled_rows=totals.unlabelled,
         rmse=math.sqrt(error / rows),
-        mae=tally.absolute_error / rows,
+        mae=totals.absolute_error / rows,
         r2=1 - error / deviation if deviation else None,
         baseline_rmse=math.sqrt(deviation / rows),
     )
 
 
-def _classification(label: Label, column: str, tally: ClassTally) -> ClassificationReport:
-    rows, matrix = tally.rows, np.vstack([tally.confusion, *tally.unseen.values()])
+def _classification(label: Label, column: str, totals: ClassTotals) -> ClassificationReport:
+    rows, matrix = totals.rows, np.vstack([totals.confusion, *totals.unseen.values()])
     correct, actual, predicted = matrix.diagonal().tolist(), matrix.sum(1).tolist(), matrix.sum(0).tolist()
-    aucs = [ranks.auc() for ranks in tally.ranks]
+    aucs = [ranks.auc() for ranks in totals.ranks]
     scores = [
         ClassScores(each, True, actual[at], _ratio(right, predicted[at]), _ratio(right, actual[at]), aucs[at])
         for at, (each, right) in enumerate(zip(label.classes, correct, strict=True))
     ]
     majority = max(scores, key=lambda each: each.rows)
-    if tally.unseen:
-        examples = name_some((each for each in tally.unseen if each is not None), 5)
+    if totals.unseen:
+        examples = name_some((each for each in totals.unseen if each is not None), 5)
         unseen = counted(sum(actual[len(scores) :]), "row")
         warn(f"Counted as wrong {unseen} whose {column!r} was not seen in training: {examples}.")
         scores += [
-            ClassScores(each, False, int(row.sum()), None, 0.0, None) for each, row in tally.unseen.items()
+            ClassScores(each, False, int(row.sum()), None, 0.0, None) for each, row in totals.unseen.items()
         ]
     defined = [auc for auc in (aucs[1:] if len(aucs) == 2 else aucs) if auc is not None]
     return ClassificationReport(
         label=column,
         rows=rows,
-        unlabelled_rows=tally.unlabelled,
+        unlabelled_rows=totals.unlabelled,
         accuracy=sum(correct) / rows,
         baseline_accuracy=majority.rows / rows,
         majority_class=majority.label,
         auc=_ratio(sum(defined), len(defined)),
-        log_loss=tally.loss / rows,
+        log_loss=totals.loss / rows,
         classes=scores,
         confusion_matrix=matrix.tolist(),
     )

@@ -1,4 +1,4 @@
-"""Judges a tree on a labelled DataFrame in one pass. Each task tallies its rows, and one merges them."""
+"""Judges a tree on a labelled DataFrame in one pass. Each task totals its rows, and one merges them."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -10,8 +10,8 @@ from sparktree.core.dtypes import NUMBERS, family_of
 from sparktree.core.errors import SparktreeError
 from sparktree.core.fitted import FittedTree
 from sparktree.core.spec import Feature, require_column
+from sparktree.explain.metric_totals import new_totals
 from sparktree.explain.report import Report, report
-from sparktree.explain.tally import new_tally
 from sparktree.spark.columns import column, dtype_of, feature_columns
 from sparktree.spark.parcels import Keyed, merge_parcels, wrap_rows
 from sparktree.spark.platform import share
@@ -31,17 +31,17 @@ def evaluate(tree_or_model: Any, df: DataFrame, labelCol: str | None = None) -> 
     columns = [_label_column(df, tree, label), *feature_columns(df, tree.used_features)]
     shared = share(df.sparkSession, tree)
 
-    def tally_rows(batches: Iterable[pa.RecordBatch]) -> Keyed:
+    def total_rows(batches: Iterable[pa.RecordBatch]) -> Keyed:
         fitted = shared.value
-        tally = new_tally(fitted)
+        totals = new_totals(fitted)
         for batch in batches:
             labels, *features = batch.columns
-            tally.add(fitted, labels, fitted.answer(fitted.encode(features, len(batch))))
-        yield 0, tally
+            totals.add(fitted, labels, fitted.answer(fitted.encode(features, len(batch))))
+        yield 0, totals
 
     rows = df.select(*(each.alias(f"c{at}") for at, each in enumerate(columns)))
-    merged = merge_parcels(wrap_rows(rows, tally_rows), _merge)
-    return report(tree.spec.label, label, merged.get(0) or new_tally(tree))
+    merged = merge_parcels(wrap_rows(rows, total_rows), _merge)
+    return report(tree.spec.label, label, merged.get(0) or new_totals(tree))
 
 
 def _label_column(df: DataFrame, tree: FittedTree, name: str) -> Column:
@@ -54,8 +54,8 @@ def _label_column(df: DataFrame, tree: FittedTree, name: str) -> Column:
     return column(name).cast("double")
 
 
-def _merge(_: int, tallies: Iterator[Any]) -> Any:
-    total = next(tallies)
-    for tally in tallies:
-        total.merge(tally)
+def _merge(_: int, parts: Iterator[Any]) -> Any:
+    total = next(parts)
+    for part in parts:
+        total.merge(part)
     return total

@@ -11,19 +11,19 @@ import pytest
 from sklearn import metrics
 
 from sparktree import SparktreeError, SparktreeWarning, Tree
+from sparktree.explain.metric_totals import Ranks, new_totals
 from sparktree.explain.report import report
-from sparktree.explain.tally import Ranks, new_tally
 from tests.support.random_trees import LABELS, random_rows, random_tree
 from tests.support.reading import churn_tree, codes_of
 
 
 def judge(tree, rows, labels, pieces=1):
     labels, answers = pa.array(labels), tree.answer(codes_of(tree, pa.table(rows)))
-    total = new_tally(tree)
+    total = new_totals(tree)
     for piece in np.array_split(np.arange(len(labels)), pieces):
-        tally = new_tally(tree)
-        tally.add(tree, labels.take(piece), answers[piece])
-        total.merge(tally)
+        totals = new_totals(tree)
+        totals.add(tree, labels.take(piece), answers[piece])
+        total.merge(totals)
     return report(tree.spec.label, "y", total)
 
 
@@ -90,12 +90,12 @@ def test_the_text_with_null_and_unseen_labels():
 
 
 def test_endless_unseen_labels_take_bounded_room():
-    tree, tally = Tree.from_dict(-1), new_tally(Tree.from_dict(-1))
+    tree, totals = Tree.from_dict(-1), new_totals(Tree.from_dict(-1))
     for start in (5000, 0):
-        tally.add(tree, pa.array(range(start, start + 5000)), np.ones((5000, 1)))
-    assert len(pickle.dumps(tally)) < 5000
+        totals.add(tree, pa.array(range(start, start + 5000)), np.ones((5000, 1)))
+    assert len(pickle.dumps(totals)) < 5000
     with pytest.warns(SparktreeWarning, match="10,000 rows"):
-        found = report(tree.spec.label, "y", tally)
+        found = report(tree.spec.label, "y", totals)
     assert [(each.label, each.rows) for each in found.classes[-2:]] == [(19, 1), (None, 9980)]
     assert (found.accuracy, found.auc) == (0, None)
 

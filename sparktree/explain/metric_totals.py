@@ -58,7 +58,7 @@ class Ranks:
         return float(inside @ (np.cumsum(outside) - outside / 2) / pairs) if pairs else None
 
 
-class ClassTally:
+class ClassTotals:
     def __init__(self, classes: int) -> None:
         self.unlabelled = 0
         self.loss = 0.0
@@ -95,7 +95,7 @@ class ClassTally:
         np.add.at(counts, (which, predicted), 1)
         self._merge_unseen(dict(zip(names, counts, strict=True)))
 
-    def merge(self, other: ClassTally) -> None:
+    def merge(self, other: ClassTotals) -> None:
         self.unlabelled += other.unlabelled
         self.loss += other.loss
         self.confusion += other.confusion
@@ -114,7 +114,7 @@ class ClassTally:
 
 
 @dataclass
-class NumberTally:
+class NumberTotals:
     unlabelled: int = 0
     rows: int = 0
     #: The labels are measured from the first of them, so that those near 1e9 keep their small differences.
@@ -134,9 +134,9 @@ class NumberTally:
         errors = actual - answers[labels.is_valid().to_numpy(zero_copy_only=False), 0]
         offsets = actual - actual[0]
         sums = (((offsets - offsets.mean()) ** 2).sum(), (errors**2).sum(), np.abs(errors).sum())
-        self.merge(NumberTally(0, len(actual), *map(float, (actual[0], offsets.mean(), *sums))))
+        self.merge(NumberTotals(0, len(actual), *map(float, (actual[0], offsets.mean(), *sums))))
 
-    def merge(self, other: NumberTally) -> None:
+    def merge(self, other: NumberTotals) -> None:
         self.unlabelled += other.unlabelled
         if not other.rows:
             return
@@ -151,5 +151,5 @@ class NumberTally:
         self.absolute_error += other.absolute_error
 
 
-def new_tally(tree: FittedTree) -> ClassTally | NumberTally:
-    return NumberTally() if tree.is_regression else ClassTally(len(tree.classes))
+def new_totals(tree: FittedTree) -> ClassTotals | NumberTotals:
+    return NumberTotals() if tree.is_regression else ClassTotals(len(tree.classes))
