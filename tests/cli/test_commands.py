@@ -39,7 +39,7 @@ def test_the_fish_table_through_spark_submit(sparktree):
     submit += ["--conf", "spark.sql.ansi.enabled=false", job, "fish.parquet", "--where", "int(label) IS NULL"]
     submit += ["--label", "label", "--algorithm", "id3", "--model", "m.json"]
     env = {**os.environ, "PATH": f"{scripts}{os.pathsep}{os.environ['PATH']}"}
-    ended = subprocess.run(submit, env=env, capture_output=True, text=True)
+    ended = subprocess.run(submit, env=env, capture_output=True, text=True, timeout=240)
     assert ended.returncode == 0, ended.stdout + ended.stderr
     assert "DAGScheduler" not in ended.stdout + ended.stderr
     tree = Tree.load("m.json")

@@ -14,7 +14,8 @@ from tests.support.training import fit
 def command(*arguments, **env):
     script = "import sys; from sparktree.cli.main import main; status = main(); "
     script += "sys.exit(status or 'pyspark' in sys.modules)"
-    return subprocess.run([sys.executable, "-c", script, *arguments], env=env, capture_output=True, text=True)
+    python = [sys.executable, "-c", script, *arguments]
+    return subprocess.run(python, env=env, capture_output=True, text=True, timeout=60)
 
 
 @pytest.mark.parametrize(

@@ -7,11 +7,11 @@ SEAWEEDFS := .cache/seaweedfs
 
 test-lake: $(LAKE_VENV)/installed $(LAKE_JARS)/installed $(SEAWEEDFS)/bin/weed
 	PATH="$(abspath $(LAKE_VENV))/bin:$(abspath $(SEAWEEDFS))/bin:$$PATH" LAKE_JARS="$(abspath $(LAKE_JARS))" \
-		$(LAKE_VENV)/bin/pytest $(or $(ARGS),tests/lake)
+		$(LAKE_VENV)/bin/pytest --timeout 300 $(or $(ARGS),tests/lake)
 
-$(LAKE_VENV)/installed: pyproject.toml
+$(LAKE_VENV)/installed: pyproject.toml tests/lake/targets.mk
 	$(PYTHON) -m venv $(LAKE_VENV)
-	$(LAKE_VENV)/bin/pip install --quiet --editable . "pyspark==4.1.*" hatchling hypothesis pytest
+	$(LAKE_VENV)/bin/pip install --quiet --editable . "pyspark==4.1.*" hatchling hypothesis pytest pytest-timeout
 	touch $@
 
 $(LAKE_JARS)/installed: tests/lake/pom.xml
@@ -22,4 +22,4 @@ $(LAKE_JARS)/installed: tests/lake/pom.xml
 	touch $@
 
 $(SEAWEEDFS)/bin/weed:
-	micromamba create --quiet --yes --prefix "$(abspath $(SEAWEEDFS))" --override-channels --channel conda-forge seaweedfs
+	micromamba create --quiet --yes --prefix "$(abspath $(SEAWEEDFS))" --override-channels --channel conda-forge seaweedfs=4.18

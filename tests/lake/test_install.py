@@ -36,6 +36,7 @@ def test_train_score_and_show(origin, tmp_path):
     (packages / "borrowed.pth").write_text(site.getsitepackages()[0])
     run(tmp_path / "env/bin/python", "-m", "pip", "install", *PIP_FLAGS, "--ignore-installed", package)
     assert (packages / "sparktree/cli/main.py").is_file()
+    assert all((packages / f"sparktree/explain/page/page.{kind}").is_file() for kind in ("html", "css", "js"))
 
     java = Path(shutil.which("java")).resolve().parent
     bare = {
@@ -48,7 +49,8 @@ def test_train_score_and_show(origin, tmp_path):
         return run(tmp_path / "env/bin/sparktree", *command.split(), env=bare)
 
     (tmp_path / "fish.csv").write_text(FISH_CSV)
-    sparktree("train fish.csv --label label --algorithm id3 --model fish.json")
+    training = sparktree("train fish.csv --label label --algorithm id3 --model fish.json --quiet")
+    assert (training.stdout, training.stderr) == ("", "")
     assert sparktree("show fish.json --format dict").stdout == f"{FISH_TREE}\n"
     scoring = sparktree("score fish.csv --model fish.json --output scored.csv")
     assert (scoring.stdout, scoring.stderr) == ("", "Scoring fish.csv\nWrote 5 rows to scored.csv\n")

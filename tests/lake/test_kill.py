@@ -22,8 +22,9 @@ def killed(sparktree, lake_conf):
     ones = pa.array([1, 0] * (ROWS // 2))
     pq.write_table(pa.table({"no surfacing": ones, "flippers": ones, "label": ones}), "big.parquet")
 
-    def run(moment, command):
-        settings = [f"--conf={key}={value}" for key, value in lake_conf.items()]
+    def run(moment, command, with_delta=False):
+        wanted = lake_conf if with_delta else ["spark.master", "spark.driver.extraJavaOptions"]
+        settings = [f"--conf={key}={lake_conf[key]}" for key in wanted]
         script = [sys.executable, Path(__file__).with_name("die_at.py"), moment, *command.split(), *settings]
         ended = subprocess.run(script, start_new_session=True, capture_output=True, text=True, timeout=240)
         assert ended.returncode == -signal.SIGKILL, ended.stderr
@@ -42,8 +43,9 @@ def killed(sparktree, lake_conf):
 )
 def test_score(spark, killed, output, format, moment, rows):
     write_table(spark.range(3), output, WriteOptions(format))
-    partitions = "--partition-by prediction" if format == "delta" else ""
-    killed(moment, f"score big.parquet --model fish.json --output {output} --overwrite {partitions}")
+    score = f"score big.parquet --model fish.json --keep label --output {output} --overwrite"
+    is_delta = format == "delta"
+    killed(moment, f"{score} --partition-by prediction" if is_delta else score, is_delta)
     assert read_table(spark, output).count() == rows
 
 
