@@ -12,10 +12,12 @@ from sparktree.core.fitted import Cut, FittedTree, Groups
 from sparktree.explain.export_limits import count_terms, require_within
 from sparktree.explain.pmml_blend import Blend
 from sparktree.explain.pmml_fields import Fields, value_text
-from sparktree.explain.pmml_xml import apply, element, field_ref
+from sparktree.explain.pmml_xml import element, field_ref
 
 MAX_DEPTH = 200
 MAX_TERMS = 500_000
+
+_NUMBER = {"optype": "continuous", "dataType": "double"}
 
 
 def to_pmml(tree: FittedTree) -> str:
@@ -23,18 +25,19 @@ def to_pmml(tree: FittedTree) -> str:
     require_within(MAX_TERMS, count_terms(tree), "terms", "PMML")
     fields = Fields(tree)
     blend = Blend(tree, fields)
-    segments = [(_is(blend.needed, "true"), _blending_model(tree, fields, blend))] if blend.needed else []
-    segments.append((element("True"), _tree_model(tree, fields)))
+    prediction = element(
+        "OutputField", name=fields.new_name("prediction"), feature="predictedValue", **fields.label_type
+    )
+    segments = [element("Segment", element("True"), _tree_model(tree, fields), id="tree")]
+    if blend.needed:
+        blending = _blending_model(tree, fields, blend)
+        segments.insert(0, element("Segment", _is(blend.needed, "true"), blending, id="blend"))
     model = element(
         "MiningModel",
         fields.mining_schema(fields.tested),
-        _output(tree, fields, blend),
+        element("Output", prediction),
         element("LocalTransformations", *fields.derived),
-        element(
-            "Segmentation",
-            *(element("Segment", *segment, id=at) for at, segment in enumerate(segments, 1)),
-            multipleModelMethod="selectFirst",
-        ),
+        element("Segmentation", *segments, multipleModelMethod="selectFirst"),
         functionName=_function(tree),
     )
     header = element("Header", element("Application", name="sparktree"))
@@ -46,25 +49,6 @@ def to_pmml(tree: FittedTree) -> str:
 
 def _function(tree: FittedTree) -> str:
     return "regression" if tree.is_regression else "classification"
-
-
-def _output(tree: FittedTree, fields: Fields, blend: Blend) -> str:
-    number = {"optype": "continuous", "dataType": "double"}
-    outputs = [
-        element(
-            "OutputField", name=fields.new_name("prediction"), feature="predictedValue", **fields.label_type
-        )
-    ]
-    for label, blended in zip(fields.classes, blend.answers, strict=False):
-        own, name = (fields.new_name(f"{prefix}probability({label})") for prefix in ("tree ", ""))
-        of_tree = {"feature": "probability", "value": label, **number}
-        if blend.needed:
-            either = apply("if", field_ref(blend.needed), field_ref(blended), field_ref(own))
-            outputs.append(element("OutputField", name=own, isFinalResult="false", **of_tree))
-            outputs.append(element("OutputField", either, name=name, feature="transformedValue", **number))
-        else:
-            outputs.append(element("OutputField", name=name, **of_tree))
-    return element("Output", *outputs)
 
 
 def _tree_model(tree: FittedTree, fields: Fields) -> str:
@@ -84,9 +68,14 @@ def _tree_model(tree: FittedTree, fields: Fields) -> str:
         below[node] = element(
             "Node", predicates[node], *distribution, *children, id=node, score=score, recordCount=weight
         )
+    outputs = [
+        element("OutputField", name=name, feature="probability", value=label, **_NUMBER)
+        for name, label in zip(fields.probabilities, fields.classes, strict=True)
+    ]
     return element(
         "TreeModel",
         fields.mining_schema(fields.tested),
+        element("Output", *outputs) if outputs else "",
         below[0],
         functionName=_function(tree),
         noTrueChildStrategy="returnLastPrediction",
@@ -107,15 +96,23 @@ def _predicates(tree: FittedTree, fields: Fields, node: int) -> list[str]:
 
 def _blending_model(tree: FittedTree, fields: Fields, blend: Blend) -> str:
     """Hands on what the derived fields worked out."""
-    schema = fields.mining_schema([blend.result])
     if tree.is_regression:
+        schema = fields.mining_schema([blend.result])
         table = element(
             "RegressionTable", element("NumericPredictor", name=blend.result, coefficient=1), intercept=0
         )
         return element("RegressionModel", schema, table, functionName="regression")
     leaves = [element("Node", _is(blend.result, at), score=label) for at, label in enumerate(fields.classes)]
+    outputs = [
+        element("OutputField", field_ref(blended), name=name, feature="transformedValue", **_NUMBER)
+        for name, blended in zip(fields.probabilities, blend.answers, strict=True)
+    ]
     return element(
-        "TreeModel", schema, element("Node", element("True"), *leaves), functionName="classification"
+        "TreeModel",
+        fields.mining_schema([blend.result, *blend.answers]),
+        element("Output", *outputs),
+        element("Node", element("True"), *leaves),
+        functionName="classification",
     )
 
 

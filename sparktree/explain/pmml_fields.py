@@ -25,6 +25,8 @@ class Fields:
         self._names = set(self.tested)
         self.label = self.new_name(label.name)
         self.classes = [_text(each) for each in label.classes]
+        #: The name of the output that holds each class's probability.
+        self.probabilities = [self.new_name(f"probability({each})") for each in self.classes]
         optype = "continuous" if tree.is_regression else "categorical"
         self.label_type = {"optype": optype, "dataType": _label_type(label)}
         self.derived: list[str] = []

@@ -28,25 +28,15 @@ def postgres():
             shutil.chown(folder, user)
 
         def run(*command):
-            subprocess.run([*command, "-D", f"{folder}/data"], check=True, cwd=folder, user=user)
+            subprocess.run([*command, "-D", f"{folder}/data"], check=True, cwd=folder, user=user, timeout=90)
 
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
         password = os.urandom(16).hex()
         Path(folder, "password").write_text(password)
-        run(
-            "initdb",
-            "-U",
-            "tests",
-            "--pwfile=password",
-            "-A",
-            "scram-sha-256",
-            "-E",
-            "UTF8",
-            "--locale=C",
-            "-N",
-        )
-        run("pg_ctl", "start", "-l", "log", "-o", f"-h 127.0.0.1 -p {port} -k ''")
+        login = ["-U", "tests", "--pwfile=password", "-A", "scram-sha-256"]
+        run("initdb", *login, "-E", "UTF8", "--locale=C", "--no-sync")
+        run("pg_ctl", "start", "-l", "log", "-o", f"-h 127.0.0.1 -p {port} -k '' -c statement_timeout=90s")
         try:
             address = {"host": "127.0.0.1", "port": port, "dbname": "postgres"}
             with psycopg.connect(**address, user="tests", password=password, autocommit=True) as connection:

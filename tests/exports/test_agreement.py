@@ -49,7 +49,8 @@ def check(request):
 def assert_pmml_agrees(tree, table, jpmml):
     evaluator = make_evaluator(pmml.to_pmml(tree).encode(), backend=jpmml).verify()
     (target,) = (field.name for field in evaluator.getTargetFields())
-    prediction, *probabilities = (field.name for field in evaluator.getOutputFields())
+    # Both segments declare the probabilities.
+    *probabilities, prediction = dict.fromkeys(field.name for field in evaluator.getOutputFields())
     rows = [{name: as_pmml_takes(value) for name, value in row.items()} for row in table.to_pylist()]
     results = [evaluator.evaluate(row, nan_as_missing=False) for row in rows]
     predictions = [result[target] for result in results]
