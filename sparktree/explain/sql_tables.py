@@ -72,7 +72,10 @@ def _scored(tree: FittedTree, values: Array, result: Callable[[str, str], str]) 
     {blend}))"""
     with_tables = f"transform(array(\n{from_json(tables, _TABLES)}), t ->\n{walk})[0]"
     # The columns are read outside every lambda, where no variable can hide one that shares its name.
-    return f"transform(array({inputs.sql}), x -> {with_tables})[0]"
+    scored = f"transform(array({inputs.sql}), x -> {with_tables})[0]"
+    # Over rows that the driver holds, Spark runs an expression before it folds constants, and so would parse
+    # the JSON again for each row. It does not when the expression has a subquery.
+    return f"IF((SELECT TRUE), {scored}, NULL)"
 
 
 def _step(n: str) -> str:

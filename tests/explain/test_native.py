@@ -1,6 +1,7 @@
 """The tree as a Column, and as Spark SQL. tests/exports has the long comparison."""
 
 import math
+from collections import Counter
 
 import pytest
 from pyspark.ml.linalg import Vectors
@@ -10,13 +11,30 @@ from sparktree.core.spec import Feature, Slot
 from sparktree.explain.sql import to_sql
 from sparktree.spark.native import to_column
 from tests.support.engines import assert_agrees, assert_column_agrees
-from tests.support.random_trees import FEATURES, LABELS, WIDE_FEATURES, random_rows, random_tree
+from tests.support.random_trees import FEATURES, LABELS, WIDE_FEATURES, chain_tree, random_rows, random_tree
 
 
 def test_a_random_tree_agrees_with_predict(spark):
     tree = random_tree(1, FEATURES + WIDE_FEATURES, depth=6, stop=0.1)
     table = random_rows(tree, 300)
     assert_column_agrees(tree, table, spark.createDataFrame(table))
+
+
+def test_the_tables_are_parsed_once_for_rows_that_the_driver_holds(spark):
+    tree = chain_tree(3)
+    scored = spark.createDataFrame(random_rows(tree, 20)).select(to_column(tree))
+    execution = scored._jdf.queryExecution()
+    execution.optimizedPlan()
+    # An optimiser that scores the rows first, parsing the JSON for each, has no constant left to fold.
+    folding = execution.tracker().rules().apply("org.apache.spark.sql.catalyst.optimizer.ConstantFolding")
+    assert folding.numEffectiveInvocations() > 0
+
+
+def test_the_column_can_filter_and_group(spark):
+    tree = chain_tree(3)
+    table, predicted = random_rows(tree, 40), to_column(tree)
+    counts = spark.createDataFrame(table).where(predicted != 404).groupBy(predicted).count()
+    assert dict(counts.collect()) == Counter(each for each in tree.predict(table) if each != 404)
 
 
 def test_vector_slots_are_read_with_no_python_worker(spark):

@@ -13,6 +13,7 @@ from jpmml_evaluator.py4j import Py4JBackend
 from psycopg import sql
 
 from sparktree.core.dtypes import dtype_of
+from tests.support.engines import in_row_order
 
 TYPES = {"string": "text", "tinyint": "smallint", "float": "real", "double": "float8"}
 TYPES |= {"timestamp": "timestamptz", "timestamp_ntz": "timestamp"}
@@ -64,8 +65,7 @@ def on_postgres(postgres):
         with postgres.cursor().copy("COPY v FROM STDIN") as copy:
             for row in zip(*table.to_pydict().values(), strict=True):
                 copy.write_row(row)
-        query = f"""SELECT {", ".join(expressions)} FROM v ORDER BY "row number" """
-        rows = postgres.execute(query, binary=True).fetchall()
+        rows = postgres.execute(in_row_order(expressions), binary=True).fetchall()
         return [list(column) for column in zip(*rows, strict=True)]
 
     return run

@@ -8,10 +8,14 @@ from sparktree.spark.native import to_column
 from sparktree.spark.score import score
 
 
+def in_row_order(expressions):
+    return f'SELECT {", ".join(expressions)} FROM v ORDER BY "row number"'
+
+
 def on_duckdb(table, expressions):
     with duckdb.connect() as connection:
-        connection.register("v", table)
-        return _lists(connection.sql(f"SELECT {', '.join(expressions)} FROM v").to_arrow_table())
+        connection.register("v", table.append_column("row number", [range(len(table))]))
+        return _lists(connection.sql(in_row_order(expressions)).to_arrow_table())
 
 
 def on_spark(spark, table, expressions):
