@@ -4,7 +4,7 @@ BIN := $(abspath $(VENV))/bin
 # Spark starts its Python workers, and finds spark-submit, through PATH.
 export PATH := $(BIN):$(PATH)
 
-.PHONY: install demo test lint bench quality
+.PHONY: install demo test lint bench bench-scale quality
 
 install: $(VENV)/installed
 
@@ -28,6 +28,9 @@ lint: install
 
 bench: install
 	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+bench-scale: install
+	$(BIN)/python -m benchmarks.scale $(ARGS)
 
 quality: install
 	$(BIN)/python -m benchmarks.quality $(ARGS)

@@ -11,8 +11,9 @@ EPSILON = 1e-6
 
 
 def x_log_x(weights: Array) -> Array:
-    """0 for a weight below EPSILON."""
-    logs = np.log2(weights + (weights < EPSILON))
+    """0 for a weight of 0."""
+    logs = np.maximum(weights, 1e-300)
+    np.log2(logs, out=logs)
     logs *= weights
     return logs
 
@@ -58,7 +59,9 @@ class Variance(Criterion):
 
     def merit(self, left: Array, left_weight: Array, right: Array, right_weight: Array) -> Array:
         # From the means alone, since a difference of squares would cancel.
-        apart = mean_offset(left) - mean_offset(right)
+        left_mean = mean_offset(left)
+        apart = left_mean - mean_offset(right)
+        apart[np.abs(apart) <= np.abs(left_mean) * 1e-15] = 0  # That much is rounding.
         return apart * apart * (left_weight * right_weight / (left_weight + right_weight))
 
     def baseline(self, stats: Array, weight: Array) -> Array:

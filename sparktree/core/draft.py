@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -84,7 +84,8 @@ class Codebook:
 
     @property
     def width(self) -> int:
-        return 1 + len(self.categories if self.edges is None else self.edges) + (not self.exact)
+        values: Any = self.categories if self.edges is None else self.edges
+        return 1 + len(values) + (not self.exact)
 
     def codes(self, draft: Draft) -> Array:
         codes, distinct = draft.codes[self.column], draft.distinct[self.column]

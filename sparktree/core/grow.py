@@ -37,17 +37,23 @@ def grow(nodes: Nodes, roots: Array, rows: Rows, recipe: Recipe) -> None:
 
 
 def _may_split(nodes: Nodes, leaves: Array, recipe: Recipe, target: Target) -> Array:
+    heavy = nodes.weight[leaves] >= 2 * recipe.min_weight * NEARLY
+    # Beside a huge label, small ones can look equal by their squares. Their means still tell them apart.
+    mixed = _is_mixed(nodes, leaves, recipe, target) if target.classes else True
+    return heavy & mixed & (nodes.depth[leaves] < recipe.max_depth)
+
+
+def _is_mixed(nodes: Nodes, leaves: Array, recipe: Recipe, target: Target) -> Array:
     weight, stats = nodes.weight[leaves], nodes.stats[leaves]
     if target.classes:
-        mixed = weight - stats.max(axis=1) > EPSILON * min(1.0, recipe.min_weight)
-    else:
-        mixed = recipe.criterion.impurity(stats.T, weight) > 0
-    return mixed & (weight >= 2 * recipe.min_weight * NEARLY) & (nodes.depth[leaves] < recipe.max_depth)
+        return weight - stats.max(axis=1) > EPSILON * min(1.0, recipe.min_weight)
+    return recipe.criterion.impurity(stats.T, weight) > 0
 
 
 def _split(nodes: Nodes, batch: Batch, recipe: Recipe, layout: Layout) -> Array:
     """Gives tests to the batch's nodes, and returns their new children."""
-    chosen = list(choose_splits(batch.counts(), len(batch.nodes), recipe, layout))
+    any_gain_will_do = _is_mixed(nodes, batch.nodes, recipe, layout.target) & recipe.splits_without_gain
+    chosen = list(choose_splits(batch.counts(), any_gain_will_do, recipe, layout))
     if not chosen:
         return batch.nodes[:0]
     child_stats = [_set_tests(nodes, batch.nodes[each.slot], each, layout.target) for each in chosen]

@@ -72,7 +72,7 @@ def bins_for(source: Source, rows: int, settings: Settings) -> int:
 def plan_columns(
     source: Source, bins: int, sample: Sequence[pa.Array] = (), repeats: Array | None = None
 ) -> list[ColumnPlan]:
-    """With `bins`, `sample` holds a column for each numeric feature, and `repeats` how often each row occurs."""
+    """With `bins`, `sample` has a column per numeric feature, and `repeats` how often each row occurs."""
     numbers = sum(not feature.categorical for feature in source.features)
     columns, plans = iter(sample), []
     for feature in source.features:
@@ -139,8 +139,9 @@ def build_profile(
     for feature, codebook in kept:
         if codebook.width * len(label.classes) > limits.MAX_FEATURE_CELLS:
             raise SparktreeError(
-                f"Column {feature.name!r} has {codebook.width - 1:,} values for {len(label.classes):,} classes, past "
-                f"the limit of {limits.MAX_FEATURE_CELLS:,} for their product. Set maxBins, or leave it out."
+                f"Column {feature.name!r} has {codebook.width - 1:,} values for {len(label.classes):,} "
+                f"classes, past the limit of {limits.MAX_FEATURE_CELLS:,} for their product. "
+                "Set maxBins, or leave it out."
             )
     class_weights = None if source.weighted else class_rows
     return Profile(
@@ -189,8 +190,8 @@ def _settle(
     if found is None:
         if plan.edges is None:
             raise SparktreeError(
-                f"Column {feature.name!r} has more than {plan.limit:,} distinct values, too many to try every cut. "
-                "Set maxBins to a number above 0, or leave it unset."
+                f"Column {feature.name!r} has more than {plan.limit:,} distinct values, too many to try "
+                "every cut. Set maxBins to a number above 0, or leave it unset."
             )
         return feature, Codebook(at, edges=plan.edges, exact=False)
     values, counts = found.sorted()

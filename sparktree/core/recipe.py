@@ -60,7 +60,7 @@ def recipe_for(settings: Settings, total_weight: float, lightest_row: float) -> 
                 balances_cuts=not settings.regression,
                 tests_missing=True,
                 min_weight=max(2.0, math.sqrt(total_weight) / 20),
-                smoothing=2.0,
+                smoothing=0.0 if settings.regression else 2.0,
             )
     return replace(
         recipe,

@@ -19,8 +19,8 @@ from sparktree.core.target import Target
 #: Changes the subtrees under some roots, given their rows.
 Work = Callable[[Nodes, Array, "Rows"], None]
 
-#: Batches this small keep a level's arrays in the processor's cache.
-_BATCH_ENTRIES = 150_000
+#: Rows with missing values multiply on their way down. Batches go depth first, so this bounds what is held.
+_BATCH_ENTRIES = 500_000
 
 
 class Batch(Protocol):

@@ -9,7 +9,6 @@ import numpy as np
 from sparktree.core.arrays import Array
 from sparktree.core.block import Layout
 from sparktree.core.criteria import CRITERIA
-from sparktree.core.errors import SparktreeError
 from sparktree.core.fitted import FittedTree
 from sparktree.core.grow import grow
 from sparktree.core.holdout import Holdout
@@ -63,11 +62,6 @@ def train(
     validated = np.zeros(0)
     if settings.needs_validation and tally_validation:
         tally = tally_validation(Holdout(*with_thresholds(nodes, profile, recipe), target))
-        if not tally.direct[-1, 0]:
-            raise SparktreeError(
-                f"Pruning by {settings.pruning_kind!r} needs validation rows, and there are none. "
-                "Mark some with validationIndicatorCol, or raise validationFraction."
-            )
         validated = validation_savings(nodes, tally, estimate, target)
     if settings.raises_subtrees:
         place_cuts(nodes, profile, recipe)

@@ -52,6 +52,7 @@ def cost_matrix(label: Label, settings: Settings) -> Array | None:
     given, size = settings.costs, len(label.classes)
     if given is None:
         return None
+    costs: Array
     try:
         if isinstance(given, Mapping):
             costs = 1 - np.eye(size)
@@ -74,8 +75,8 @@ def cost_matrix(label: Label, settings: Settings) -> Array | None:
         or (size > 1 and not costs.any())
     ):
         raise SparktreeError(
-            f"costMatrix must be {{actual: {{predicted: cost}}}}, or {size} rows of {size} costs in the order "
-            f"{name_some(label.classes)}. Costs are 0 or more, and not all 0."
+            f"costMatrix must be {{actual: {{predicted: cost}}}}, or {size} rows of {size} costs in the "
+            f"order {name_some(label.classes)}. Costs are 0 or more, and not all 0."
         )
     return costs if size > 1 else None
 

@@ -61,7 +61,7 @@ class TreeEstimator(Estimator[Model], TreeParams, DefaultParamsReadable, SafelyW
 
 
 class TreeClassifier(TreeEstimator[TreeClassifierModel], ClassifierParams):
-    """Grows a classification tree from columns of text, numbers, booleans, dates and Vectors, nulls and all."""
+    """Grows a classification tree from text, numbers, booleans, dates and Vectors, nulls and all."""
 
     def _fit(self, dataset: DataFrame) -> TreeClassifierModel:
         tree = self._fit_tree(

@@ -11,6 +11,7 @@ from sparktree.core.dtypes import NUMBERS
 from sparktree.core.errors import SparktreeError
 from sparktree.ml.params import ClassifierParams, TreeParams
 from sparktree.ml.persistence import ModelReader, SafelyWritable
+from sparktree.spark.native import to_column
 from sparktree.spark.score import add_scores
 from sparktree.tree import Tree
 
@@ -35,6 +36,13 @@ class TreeModel(Model, TreeParams, MLReadable, SafelyWritable):
     @classmethod
     def read(cls) -> MLReader:
         return ModelReader(cls)
+
+    def to_column(self, output: str = "prediction") -> Column:
+        """The tree as a native expression, which needs no Python workers.
+
+        `output` is "prediction", "probabilities", or "both" as a struct.
+        """
+        return to_column(self.tree, output)
 
     def _extra_metadata(self) -> dict[str, Any]:
         return {"tree": self.tree.to_json()}

@@ -21,11 +21,11 @@ from sparktree.spark.blocks import Blocks
 from sparktree.spark.parcels import Keyed, map_parcels, merge_parcels, wrap_rows
 from sparktree.spark.platform import cached
 from sparktree.spark.rows import Execution, SparkRows
-from sparktree.spark.table import Table, restore_text
+from sparktree.spark.table import Table
+from sparktree.spark.transfer import Transfer
 
 log = logging.getLogger(__name__)
 
-_BLOCK_CELLS = 3_000_000
 _COMPLETE = -1
 
 
@@ -42,8 +42,8 @@ def encoded(table: Table, settings: Settings, execution: Execution) -> Iterator[
     bins = bins_for(source, totals.rows, settings)
     plans = plan_columns(source, bins, *(table.sample_numbers() if bins else ()))
     # Spark shares one cache among equal plans. The token keeps another thread's fit from dropping this one's.
-    task = partial(_draft_partition, plans, source.regression, uuid.uuid4())
-    with cached(wrap_rows(table.for_python(table.training), task)) as drafts:
+    task = partial(_draft_partition, table.transfer(), plans, source.regression, uuid.uuid4())
+    with cached(wrap_rows(table.transfer().pack(table.training), task)) as drafts:
         found = _summarise(drafts, plans)
         distinct = [found.get(at) for at in range(len(plans))]
         profile = build_profile(source, plans, distinct, totals, settings, found[_COMPLETE])
@@ -52,22 +52,13 @@ def encoded(table: Table, settings: Settings, execution: Execution) -> Iterator[
 
 
 def _draft_partition(
-    plans: Sequence[ColumnPlan], regression: bool, token: uuid.UUID, batches: Iterable[pa.RecordBatch]
+    transfer: Transfer,
+    plans: Sequence[ColumnPlan],
+    regression: bool,
+    token: uuid.UUID,
+    batches: Iterable[pa.RecordBatch],
 ) -> Keyed:
-    for table in _tables(batches):
-        yield 0, draft_rows(restore_text(table), plans, regression)
-
-
-def _tables(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
-    held, cells = [], 0
-    for batch in batches:
-        held.append(batch)
-        cells += max(batch.num_rows * batch.num_columns, batch.nbytes // 32)
-        if cells >= _BLOCK_CELLS:
-            yield pa.Table.from_batches(held)
-            held, cells = [], 0
-    if cells:
-        yield pa.Table.from_batches(held)
+    return ((0, draft_rows(table, plans, regression)) for table in transfer.tables(batches))
 
 
 def _summarise(drafts: DataFrame, plans: Sequence[ColumnPlan]) -> dict[int, Any]:

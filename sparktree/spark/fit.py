@@ -14,7 +14,7 @@ from sparktree.spark.encode import encoded
 from sparktree.spark.parcels import wrap_rows
 from sparktree.spark.rows import Execution
 from sparktree.spark.schema import Roles
-from sparktree.spark.table import Table, restore_text
+from sparktree.spark.table import Table
 from sparktree.tree import Tree
 
 log = logging.getLogger(__name__)
@@ -30,6 +30,9 @@ def fit_tree(df: DataFrame, roles: Roles, settings: Settings, execution: Executi
 
 def _tally_validation(table: Table, holdout: Holdout) -> Tally:
     log.info("Counting errors on %s validation rows", f"{table.totals.all_rows - table.totals.rows:,}")
-    rows = table.for_python(table.validation, holdout.spec.features)
-    parcels = wrap_rows(rows, lambda batches: summed(holdout.count(restore_text(batch)) for batch in batches))
+    transfer = table.transfer(holdout.spec.features)
+    parcels = wrap_rows(
+        transfer.pack(table.validation),
+        lambda batches: summed(map(holdout.count, transfer.tables(batches))),
+    )
     return Tally.of(merge_counts(parcels)[0], len(holdout.nodes))

@@ -11,10 +11,8 @@ from sparktree.core.decision import decide
 from sparktree.core.dtypes import arrow_type
 from sparktree.core.fitted import FittedTree
 from sparktree.core.nodes import UNSEEN
-from sparktree.explain.contributions import contributions
+from sparktree.explain.attribution import attribute
 from sparktree.explain.reasons import leaves, reasons
-
-_CONTRIBUTIONS_AT_ONCE = 4_000_000
 
 
 def output_types(tree: FittedTree) -> dict[str, str]:
@@ -38,7 +36,6 @@ class _Batch:
 
     def __init__(self, tree: FittedTree, codes: Array) -> None:
         self._tree, self._codes, self._rows = tree, codes, codes.shape[1]
-        self._names = [feature.name for feature in tree.used_features]
 
     @cached_property
     def _answers(self) -> Array:
@@ -60,7 +57,8 @@ class _Batch:
         """The features whose value in each row was never seen in training."""
         row, feature = np.nonzero(self._codes.T == UNSEEN)
         offsets = np.searchsorted(row, np.arange(self._rows + 1)).astype(np.int32)
-        return pa.ListArray.from_arrays(offsets, pa.array(self._names, pa.string()).take(feature))
+        names = pa.array([each.name for each in self._tree.used_features], pa.string())
+        return pa.ListArray.from_arrays(offsets, names.take(feature))
 
     def leaf(self) -> pa.Array:
         return pa.array(leaves(self._tree, self._codes), pa.int32())
@@ -69,16 +67,7 @@ class _Batch:
         return pa.array(reasons(self._tree, self._codes), pa.string())
 
     def contributions(self) -> pa.Array:
-        """By feature, with the base value last. They sum to the predicted number or class's probability."""
-        names = [*self._names, "(base)"]
-        while names[-1] in self._names:
-            names[-1] += "_"
-        values = np.empty((self._rows, len(names)))
-        together = max(1, _CONTRIBUTIONS_AT_ONCE // (len(names) * self._answers.shape[1]))
-        for start in range(0, self._rows, together):
-            rows = slice(start, start + together)
-            of_all_classes = contributions(self._tree, self._codes[:, rows])
-            values[rows] = of_all_classes[np.arange(len(of_all_classes)), :, self._predicted[rows]]
+        names, values = attribute(self._tree, self._codes)
         keys = pa.array(names).take(np.tile(np.arange(len(names)), self._rows))
         return pa.MapArray.from_arrays(self._offsets(len(names)), keys, values.reshape(-1))
 

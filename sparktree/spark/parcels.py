@@ -1,18 +1,23 @@
 """DataFrames of (key, pickled value) rows: how NumPy arrays move between Spark's stages."""
 
+import logging
 import pickle
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import pyarrow as pa
 from pyspark.errors import PySparkException
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, GroupedData
 
 from sparktree.core.errors import SparktreeError
-from sparktree.spark.platform import explain_failure, ship_package
+from sparktree.spark.platform import explain_failure, ship_package, task_slots
+
+log = logging.getLogger(__name__)
 
 _SCHEMA = "key int, parcel binary"
 _ARROW_SCHEMA = pa.schema([("key", pa.int32()), ("parcel", pa.binary())])
+_HELD_IN_MEMORY = 128 * 2**20
 
 Keyed = Iterable[tuple[int, Any]]
 
@@ -20,7 +25,7 @@ Keyed = Iterable[tuple[int, Any]]
 def wrap_rows(df: DataFrame, task: Callable[[Iterable[pa.RecordBatch]], Keyed]) -> DataFrame:
     """Runs `task` on each partition of any DataFrame."""
     ship_package(df.sparkSession)
-    return df.mapInArrow(lambda batches: _wrap(task(batches)), _SCHEMA)
+    return df.mapInArrow(lambda batches: _held_back(_wrap(task(batches))), _SCHEMA)
 
 
 def map_parcels(parcels: DataFrame, task: Callable[[Iterator[Any]], Keyed]) -> DataFrame:
@@ -37,7 +42,13 @@ def merge_parcels(parcels: DataFrame, merge: Callable[[int, Iterator[Any]], Any]
     ) -> Iterator[pa.RecordBatch]:
         yield from _wrap([(key[0].as_py(), merge(key[0].as_py(), _unwrap(batches)))])
 
-    return collect_parcels(parcels.groupBy("key").applyInArrow(merge_group, _SCHEMA))
+    return collect_parcels(group_by(parcels, "key").applyInArrow(merge_group, _SCHEMA))
+
+
+def group_by(df: DataFrame, key: str) -> GroupedData:
+    """For little data: the session's 200 shuffle partitions would cost more than the work."""
+    slots = task_slots(df.sparkSession)
+    return (df.repartition(min(slots, 200), key) if slots else df).groupBy(key)
 
 
 def collect_parcels(parcels: DataFrame) -> dict[int, Any]:
@@ -47,12 +58,26 @@ def collect_parcels(parcels: DataFrame) -> dict[int, Any]:
         if explanation := explain_failure(error):
             raise SparktreeError(explanation) from error
         raise
+    log.debug("Collected %d bytes", sum(len(parcel) for _, parcel in rows))
     return {key: pickle.loads(parcel) for key, parcel in rows}
 
 
 def _wrap(keyed: Keyed) -> Iterator[pa.RecordBatch]:
     for key, value in keyed:
         yield pa.record_batch([[key], [pickle.dumps(value, protocol=5)]], schema=_ARROW_SCHEMA)
+
+
+def _held_back(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Sends nothing until the task has read all its input.
+
+    A worker that writes megabytes while the JVM has filled its socket can stall that connection for good.
+    """
+    with tempfile.SpooledTemporaryFile(_HELD_IN_MEMORY) as spool:
+        with pa.ipc.new_stream(spool, _ARROW_SCHEMA) as writer:
+            for batch in batches:
+                writer.write_batch(batch)
+        spool.seek(0)
+        yield from pa.ipc.open_stream(spool)
 
 
 def _unwrap(batches: Iterable[pa.RecordBatch]) -> Iterator[Any]:

@@ -44,7 +44,8 @@ class Ranking:
             rows.append(
                 [display.show(each.name), *(f"{x:.6f}" for x in (each.gain, each.gain_ratio, each.gini)), cut]
             )
-        return f"Entropy of {display.show(self.spec.label.name)}: {self.entropy:.6f} bits\n\n{display.table(rows, '<>>><')}"
+        title = f"Entropy of {display.show(self.spec.label.name)}: {self.entropy:.6f} bits"
+        return f"{title}\n\n{display.table(rows, '<>>><')}"
 
     __repr__ = to_text
 

@@ -59,6 +59,7 @@ class SparkRows:
         return count_nodes(self._blocks, nodes, batch, sizes, self.layout)
 
     def tally(self, nodes: Nodes) -> Tally:
+        log.info("Weighing the rows at each node")
         return Tally.of(count_all_visits(self._blocks, nodes, self.layout.target), len(nodes))
 
     def are_small(self, nodes: Nodes, candidates: Array) -> Array:

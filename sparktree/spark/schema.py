@@ -140,5 +140,5 @@ def _slots(df: DataFrame, field: StructField, as_category: bool) -> list[Feature
 def _check_width(features: int, subject: str) -> None:
     if features > MAX_FEATURES:
         raise SparktreeError(
-            f"{subject} {features:,} features, past the limit of {MAX_FEATURES:,}. Choose fewer with featureCols."
+            f"{subject} {features:,} features, past the limit of {MAX_FEATURES:,}. Choose fewer."
         )

@@ -41,8 +41,8 @@ def check_free(df: DataFrame, names: list[str]) -> None:
     for name in names:
         if name.lower() in taken:
             raise SparktreeError(
-                f"There is already a column {taken[name.lower()]!r}, and scoring would add {name!r}. Rename it "
-                "(withColumnRenamed), or give the output another name (as with predictionCol)."
+                f"There is already a column {taken[name.lower()]!r}, and scoring would add {name!r}. "
+                "Rename it (withColumnRenamed), or give the output another name (as with predictionCol)."
             )
         taken[name.lower()] = name
 
@@ -57,7 +57,7 @@ def _scores(df: DataFrame, tree: FittedTree, outputs: list[str]) -> Column:
     shared = share(df.sparkSession, FittedTree(tree.spec, tree.nodes, tree.smoothing, tree.costs))
     types = output_types(tree)
 
-    @F.arrow_udf(", ".join(f"{output} {types[output]}" for output in outputs))
+    @F.arrow_udf(", ".join(f"{output} {types[output]}" for output in outputs))  # type: ignore[call-overload]
     def sparktree(*arrays: pa.Array) -> pa.Array:
         fitted = shared.value
         texts = [as_text(array) for array in arrays[: len(fitted.used_features)]]

@@ -15,8 +15,10 @@ from sparktree.core.limits import MAX_CLASSES, MAX_MAGNITUDE
 from sparktree.core.profile import Source, Totals, check_classes
 from sparktree.core.settings import Settings
 from sparktree.core.spec import Feature
-from sparktree.spark.columns import as_text, slot_value, vector_values
+from sparktree.spark.columns import slot_value, vector_values
+from sparktree.spark.parcels import group_by
 from sparktree.spark.schema import Roles, describe
+from sparktree.spark.transfer import Transfer
 
 #: A table within all of these is trained on the driver.
 SMALL_ROWS, SMALL_CELLS, SMALL_TEXT_BYTES = 100_000, 4_000_000, 128 * 2**20
@@ -44,6 +46,11 @@ class Table:
         )
         usable = f"{labelled} AND weight > 0" if source.weighted else labelled
         totals = _totals(rows, source, roles, labelled, usable)
+        if settings.needs_validation and totals.rows == totals.all_rows:
+            raise SparktreeError(
+                f"Pruning by {settings.pruning_kind!r} needs validation rows, and there are none. "
+                "Mark some with validationIndicatorCol, or raise validationFraction."
+            )
         return cls(
             source, totals, rows.where(f"{usable} AND NOT held_out"), rows.where(f"{usable} AND held_out")
         )
@@ -52,15 +59,12 @@ class Table:
     def is_small(self) -> bool:
         return self.totals.rows <= min(SMALL_ROWS, SMALL_CELLS // (len(self.source.features) + 1))
 
-    def for_python(self, rows: DataFrame, features: Sequence[Feature] | None = None) -> DataFrame:
-        """The features, the label and any weight, in that order, to be read by `restore_text`."""
+    def transfer(self, features: Sequence[Feature] | None = None) -> Transfer:
+        """For the features, the label and any weight, in that order."""
         wanted = {feature.name for feature in features or self.source.features}
         dtypes = {f"f{at}": each.dtype for at, each in enumerate(self.source.features) if each.name in wanted}
         dtypes["label"] = self.source.label.dtype
-        columns = [
-            f"CAST({name} AS BINARY) {name}" if dtype == "string" else name for name, dtype in dtypes.items()
-        ]
-        return rows.selectExpr(*columns, *["weight"] * self.source.weighted)
+        return Transfer(dtypes | ({"weight": "double"} if self.source.weighted else {}))
 
     def collect_if_small(self) -> pa.Table | None:
         if not self.is_small:
@@ -69,8 +73,8 @@ class Table:
         if text := [f"f{at}" for at, feature in enumerate(self.source.features) if feature.dtype == "string"]:
             longest = SMALL_TEXT_BYTES // self.totals.rows
             rows = rows.where(f"octet_length(concat_ws('', {', '.join(text)})) <= {longest}")
-        table = self.for_python(rows).toArrow()
-        return restore_text(table) if len(table) == self.totals.rows else None
+        table = self.transfer().pack(rows).toArrow()
+        return self.transfer().unpack(table) if len(table) == self.totals.rows else None
 
     def check_first_labels(self) -> None:
         """Catches a label of countless values before the long passes."""
@@ -84,20 +88,14 @@ class Table:
         if not names or self.is_small:
             return self.training.selectExpr(*names).toArrow().columns if names else [], None
         share = min(_SAMPLE_ROWS, SMALL_CELLS // len(names)) / self.totals.rows
+        content = ", ".join(names)
+        hashed = self.training.selectExpr(f"xxhash64({content}) AS hash", f"struct({content}) AS row")
+        chosen = hashed.where(f"pmod(hash, {_HASH_RANGE}) < {round(share * _HASH_RANGE)}")
+        # Equal rows are chosen together, and there may be millions of them.
         sample = (
-            self.training.selectExpr(
-                f"xxhash64({', '.join(names)}) AS hash", f"struct({', '.join(names)}) AS row"
-            )
-            .where(f"pmod(hash, {_HASH_RANGE}) < {round(share * _HASH_RANGE)}")
-            .groupBy("hash")  # Equal rows are chosen together, and there may be billions of them.
-            .agg(F.min("row").alias("row"), F.count("*").alias("repeats"))
-            .toArrow()
+            group_by(chosen, "hash").agg(F.min("row").alias("row"), F.count("*").alias("repeats")).toArrow()
         )
         return sample["row"].flatten(), sample["repeats"].to_numpy()
-
-
-def restore_text(table: pa.Table | pa.RecordBatch) -> pa.Table:
-    return pa.table([as_text(column) for column in table.columns], names=table.column_names)
 
 
 def _renamed(df: DataFrame, source: Source, roles: Roles) -> DataFrame:
@@ -150,8 +148,8 @@ def _totals(rows: DataFrame, source: Source, roles: Roles, labelled: str, usable
     if found.get("faulty"):
         example = "null" if found["example"] is None else found["example"]
         raise SparktreeError(
-            f"The weight column {roles.weight!r} must hold finite numbers of 0 or more, but {found['faulty']:,} rows "
-            f"have a negative, missing or infinite weight, such as {example}."
+            f"The weight column {roles.weight!r} must hold finite numbers of 0 or more, but "
+            f"{found['faulty']:,} rows have a negative, missing or infinite weight, such as {example}."
         )
     for figure, fault in (
         ("rows", "The table has no rows."),

@@ -12,9 +12,7 @@ from sparktree.core.prune.savings import impurity_savings
 
 def prune_by_evidence(nodes: Nodes, estimate: ErrorEstimate, layout: Layout) -> None:
     classes = layout.target.classes
-    criterion = CRITERIA["entropy" if classes else "variance"]
-    bit = criterion.bit(nodes.stats.T, nodes.weight)
-    profit = impurity_savings(nodes, criterion) - _test_bits(nodes, layout) * bit
+    profit = _bits_saved(nodes, classes) - _test_bits(nodes, layout)
     errors = estimate.expected(nodes) if classes else np.zeros(len(nodes))
     kept_profit = np.zeros(len(nodes))
     for tests in reversed(nodes.test_levels()):
@@ -23,6 +21,16 @@ def prune_by_evidence(nodes: Nodes, estimate: ErrorEstimate, layout: Layout) -> 
         kept = (errors[tests] > subtree_errors + MARGIN) | (subtree_profit > 0)
         errors[tests[kept]], kept_profit[tests[kept]] = subtree_errors[kept], subtree_profit[kept]
         nodes.make_leaves(tests[~kept])
+
+
+def _bits_saved(nodes: Nodes, classes: int) -> Array:
+    if classes:
+        return impurity_savings(nodes, CRITERIA["entropy"])
+    # As if errors were normal: halving a node's standard deviation saves a bit per row.
+    saved = impurity_savings(nodes, CRITERIA["variance"])
+    error = np.maximum(CRITERIA["variance"].impurity(nodes.stats.T, nodes.weight), saved)
+    explained = np.divide(saved, error, out=np.zeros_like(saved), where=error > 0)
+    return -nodes.weight / 2 * np.log2(np.maximum(1 - explained, 1e-6))
 
 
 def _test_bits(nodes: Nodes, layout: Layout) -> Array:

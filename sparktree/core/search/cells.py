@@ -63,7 +63,7 @@ class Cells(NamedTuple):
         )
 
     def split_info(self, branch_terms: Array) -> Array:
-        """The entropy of a split, given Σ x_log_x of its branches' weights. Missing rows are one more part."""
+        """The entropy of a split, given Σ x_log_x of its branches' weights. Missing rows form a part."""
         parts = branch_terms + x_log_x(self.weight - self.known_weight)
         return (x_log_x(self.weight) - parts) / self.weight
 

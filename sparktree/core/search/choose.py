@@ -46,12 +46,15 @@ def gain_ratio(gain: Array, split_info: Array) -> Array:
     return np.divide(gain, split_info, out=np.zeros_like(gain), where=split_info > 1e-12)
 
 
-def choose_splits(counts: Iterable[Counts], slots: int, recipe: Recipe, layout: Layout) -> Iterator[Splits]:
-    """The best test for each node of a batch that should be split."""
+def choose_splits(
+    counts: Iterable[Counts], any_gain_will_do: Array, recipe: Recipe, layout: Layout
+) -> Iterator[Splits]:
+    """The best test for each node of a batch that should be split. `any_gain_will_do` has a flag per node."""
+    slots = len(any_gain_will_do)
     proposals = [each for piece in counts for each in propose(piece, slots, recipe, layout)]
     if not proposals:
         return
-    winners = np.sort(_winners(proposals, recipe, layout))
+    winners = np.sort(_winners(proposals, any_gain_will_do, recipe, layout))
     offsets = starts_of(np.array([len(each.gain) for each in proposals]))
     by_proposal = np.split(winners, np.searchsorted(winners, offsets[1:]))
     for candidates, offset, won in zip(proposals, offsets, by_proposal, strict=True):
@@ -61,9 +64,10 @@ def choose_splits(counts: Iterable[Counts], slots: int, recipe: Recipe, layout: 
             )
 
 
-def _winners(proposals: list[Candidates], recipe: Recipe, layout: Layout) -> Array:
+def _winners(proposals: list[Candidates], any_gain_will_do: Array, recipe: Recipe, layout: Layout) -> Array:
     """Positions among all the proposals' candidates, end to end."""
-    feature, slot, gain, info = (np.concatenate([each[at] for each in proposals]) for at in range(1, 5))
+    fields = zip(*((each.feature, each.slot, each.gain, each.split_info) for each in proposals), strict=True)
+    feature, slot, gain, info = map(np.concatenate, fields)
     valid = np.flatnonzero(gain >= (recipe.min_gain or -1.0))
     order = valid[np.argsort(slot[valid] * len(layout.widths) + feature[valid], kind="stable")]
     if not len(order):
@@ -78,6 +82,5 @@ def _winners(proposals: list[Candidates], recipe: Recipe, layout: Layout) -> Arr
         enough = score >= np.repeat(average - _AVERAGE_SLACK, lengths)
         score = np.where(enough, gain_ratio(score, info[order]), -np.inf)
     best = first_best(score, starts, lengths, recipe)
-    if not recipe.splits_without_gain:
-        best = best[score[best] > recipe.tolerance * recipe.criterion.scale(score[best])]
-    return order[best]
+    gains = score[best] > recipe.tolerance * recipe.criterion.scale(score[best])
+    return order[best[gains | any_gain_will_do[slot[order[best]]]]]

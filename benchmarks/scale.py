@@ -1,0 +1,49 @@
+"""How time and the driver's load grow with rows and partitions, on Spark's default 1 GB heap."""
+
+import argparse
+import logging
+import resource
+import time
+from logging.handlers import BufferingHandler
+
+from pyspark.sql import DataFrame
+
+from benchmarks.measure import markdown
+from benchmarks.session import local_session
+from benchmarks.tables import generated
+from sparktree import TreeClassifier
+
+
+def measure(name: str, df: DataFrame) -> list[str]:
+    records, log = BufferingHandler(10**6), logging.getLogger("sparktree.spark.parcels")
+    log.setLevel(logging.DEBUG)
+    log.addHandler(records)
+    start = time.perf_counter()
+    TreeClassifier(algorithm="cart", impurity="entropy", maxDepth=10).fit(df)
+    seconds = time.perf_counter() - start
+    log.removeHandler(records)
+    collected = sum(int(record.getMessage().split()[1]) for record in records.buffer)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    row = [name, f"{seconds:.1f}", f"{collected:,}", f"{peak:.0f}"]
+    print(" | ".join(row), flush=True)
+    return row
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--times", type=int, default=10, help="how many copies of the 5M rows make the large table"
+    )
+    args = parser.parse_args()
+    spark = local_session()
+    path, small = generated(5_000_000), spark.read.parquet(generated(1_250_000))
+    measure("Warming up", small)
+    # Peak memory never falls, so the larger table comes second.
+    rows = [measure("5M rows", spark.read.parquet(path))]
+    rows += [measure(f"{5 * args.times}M rows", spark.read.parquet(*[path] * args.times))]
+    rows += [measure(f"1.25M rows in {n} partitions", small.repartition(n)) for n in (4, 400)]
+    print("\n" + markdown(["Table", "Seconds", "Bytes to the driver", "Driver's Python, peak MB"], rows))
+
+
+if __name__ == "__main__":
+    main()

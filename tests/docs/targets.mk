@@ -1,0 +1,4 @@
+.PHONY: test-docs
+
+test-docs: install
+	$(BIN)/pytest tests/docs

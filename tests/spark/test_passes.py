@@ -1,0 +1,151 @@
+"""Spark's passes against the same work done in memory."""
+
+import logging
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from pyspark.sql import functions as F
+
+from benchmarks.datasets import load
+from benchmarks.local import describe
+from sparktree import SparktreeWarning, TreeClassifier, TreeRegressor
+from sparktree.core.counts import Total
+from sparktree.core.criteria import CRITERIA
+from sparktree.core.grow import grow
+from sparktree.core.in_memory import encode_table
+from sparktree.core.recipe import Recipe
+from sparktree.core.routing import Entries
+from sparktree.core.rows import MemoryRows, arrivals
+from sparktree.core.settings import Settings
+from sparktree.core.train import ROOT, plant
+from sparktree.spark import rows as spark_rows
+from sparktree.spark import table as spark_table
+from sparktree.spark.encode import encoded
+from sparktree.spark.rows import Execution
+from sparktree.spark.schema import Roles
+from sparktree.spark.table import Table
+from tests.support import j48
+from tests.support.tables import mixed_table
+from tests.support.training import fit, needs_reference
+
+
+@pytest.fixture
+def distributed(monkeypatch, caplog):
+    """Makes small tables take the path of large ones. Returns what training logs."""
+    monkeypatch.setattr(Table, "collect_if_small", lambda _: None)
+    monkeypatch.setattr(spark_rows, "_WORTH_SHARING", 1)
+    monkeypatch.setattr(spark_rows, "_PATIENCE", 2)
+    caplog.set_level(logging.DEBUG, "sparktree")
+    return caplog
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_spark_counts_equal_counts_in_memory(spark, seed):
+    regression, weight = seed == 3, "weight" if seed % 2 else None
+    table = mixed_table(seed, regression=regression, weighted=bool(weight))
+    settings = Settings(regression=regression, max_bins=[0, 8][seed // 2])
+    nodes, in_memory = plant(*encode_table(*describe(table, "label", regression, weight), settings), settings)
+    grow(nodes, ROOT, in_memory, Recipe(CRITERIA[settings.criterion], max_depth=3))
+    leaves = np.flatnonzero(nodes.child_count == 0)
+    entries = Entries.join(list(arrivals(nodes, in_memory.block, leaves, in_memory.layout.target)))
+    (batch,) = MemoryRows(in_memory.block, in_memory.layout, entries).batches(nodes, leaves)
+
+    df = spark.createDataFrame(table).repartition(seed + 1)
+    with encoded(Table.of(df, Roles(weight=weight), settings), settings, Execution(False)) as (_, open_rows):
+        (spark_batch,) = open_rows(in_memory.layout).batches(nodes, leaves)
+        counted = Total(spark_batch.counts()).result()
+
+    expected = Total(batch.counts()).result()
+    np.testing.assert_array_equal(counted.keys, expected.keys)
+    np.testing.assert_array_equal(counted.stats, expected.stats)
+
+
+@pytest.mark.parametrize(
+    ("seed", "algorithm", "regression"),
+    [(0, "auto", False), (1, "c45", False), (2, "id3", False), (3, "cart", True)],
+)
+def test_passes_and_finishing_grow_the_tree_that_memory_grows(
+    spark, distributed, seed, algorithm, regression
+):
+    weight = "weight" if seed % 2 else None
+    table = mixed_table(seed, 200, missing=0.05, regression=regression, weighted=bool(weight))
+    estimator = (TreeRegressor if regression else TreeClassifier)(
+        algorithm=algorithm, weightCol=weight, maxDepth=4
+    )
+
+    tree = estimator.fit(spark.createDataFrame(table).repartition(3)).tree
+
+    assert "Level 0" in distributed.text
+    assert "Finishing" in distributed.text
+    assert (
+        tree.to_json()
+        == fit(table, algorithm=algorithm, weight=weight, regression=regression, max_depth=4).to_json()
+    )
+
+
+def test_finishing_off_and_a_tiny_budget_change_nothing(spark, distributed):
+    table = mixed_table(5, missing=0)
+    df, estimator = spark.createDataFrame(table), TreeClassifier(algorithm="cart", maxDepth=2)
+    expected = fit(table, algorithm="cart", max_depth=2).to_json()
+    assert estimator.copy().setFinishSubtrees(False).fit(df).tree.to_json() == expected
+    assert "Finishing" not in distributed.text
+    assert estimator.copy().setMemoryBudget(0.008).fit(df).tree.to_json() == expected
+
+
+def test_sampled_bins_and_hashed_validation_rows_ignore_partitioning(spark, monkeypatch):
+    monkeypatch.setattr(spark_table, "SMALL_ROWS", 0)
+    monkeypatch.setattr(spark_table, "_SAMPLE_ROWS", 200)
+    df = spark.createDataFrame(mixed_table(6, 2000))
+    estimator = TreeClassifier(maxBins=16, pruning="reduced_error")
+    one, many = (estimator.fit(df.orderBy(F.rand(n)).repartition(n)).tree for n in (1, 16))
+    assert one.num_leaves > 3
+    assert one.to_json() == many.to_json()
+
+
+def test_a_value_too_rare_for_the_sample_still_gets_its_cut(spark, monkeypatch):
+    monkeypatch.setattr(spark_table, "SMALL_ROWS", 0)
+    monkeypatch.setattr(spark_table, "_SAMPLE_ROWS", 50)
+    df = spark.range(200_000).selectExpr(
+        "if(id < 40, 7, id % 2) AS x", "string(id) AS key", "id < 40 AS label"
+    )
+    with pytest.warns(SparktreeWarning, match="'key'"):
+        tree = TreeClassifier().fit(df).tree
+    assert tree.to_dict() == {"x": {"<= 4": False, "> 4": True}}
+
+
+def test_no_pass_brings_more_than_the_budget_to_the_driver(spark, distributed):
+    """A column of 10,000 values, 100 classes, and one branch that holds 99% of the rows."""
+    index = np.arange(60_000)
+    table = pa.table({"big": index % 100 > 0, "v": (index % 10_000).astype(str), "label": index % 100})
+    estimator = TreeClassifier(algorithm="cart", maxDepth=2, memoryBudget=8, finishSubtrees=False)
+
+    tree = estimator.fit(spark.createDataFrame(table)).tree
+
+    assert tree.nodes.weight[1:3].tolist() == [600, 59_400]
+    collected = [record.args[0] for record in distributed.records if record.msg.startswith("Collected")]
+    assert 4 * 2**20 < max(collected) <= 8 * 2**20
+
+
+@needs_reference
+@pytest.mark.parametrize(
+    ("name", "setting"), [("iris", "default"), ("labor", "default"), ("vote", "no_raising")]
+)
+def test_c45_by_passes_alone_gives_j48s_tree(spark, name, setting):
+    data = load(name)
+    estimator = TreeClassifier(
+        labelCol=data.label, algorithm="c45", subtreeRaising=setting == "default", finishSubtrees=False
+    )
+    j48.assert_same_tree(
+        estimator.fit(spark.createDataFrame(data.split()[0])).tree, j48.results(name)[setting]
+    )
+
+
+@needs_reference
+@pytest.mark.parametrize("name", ["adult", "soybean"])
+def test_c45_with_finishing_gives_j48s_tree(spark, distributed, name):
+    data = load(name)
+    estimator = TreeClassifier(labelCol=data.label, algorithm="c45", subtreeRaising=False)
+    j48.assert_same_tree(
+        estimator.fit(spark.createDataFrame(data.split()[0])).tree, j48.results(name)["no_raising"]
+    )

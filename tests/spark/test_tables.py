@@ -1,0 +1,136 @@
+"""Training on DataFrames as they are."""
+
+import datetime as dt
+from decimal import Decimal
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from pyspark.ml.feature import StringIndexer, VectorAssembler
+
+from sparktree import SparktreeError, SparktreeWarning, TreeClassifier, TreeRegressor, rank_features
+from sparktree.spark.rows import SparkRows
+from tests.support.training import FISH
+
+
+@pytest.fixture(scope="module")
+def rows(spark):
+    return spark.range(40, numPartitions=1).selectExpr("id AS x", "int(id >= 20) AS label")
+
+
+def test_fish(spark):
+    df = spark.createDataFrame(list(zip(*FISH.values(), strict=True)), list(FISH))
+    tree = TreeClassifier(algorithm="id3").fit(df).tree
+    assert tree.to_dict() == {"no surfacing": {0: "no", 1: {"flippers": {0: "no", 1: "yes"}}}}
+    ranking = rank_features(df, "label")
+    assert ranking.entropy == pytest.approx(0.9709505944546686)
+    assert [each.gain for each in ranking] == pytest.approx([0.419973, 0.170951], abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("expression", "threshold"),
+    [
+        ("date_add(date'2024-01-01', int(x))", dt.date(2024, 1, 20)),
+        ("timestamp_seconds(x)", dt.datetime(1970, 1, 1, 0, 0, 19, 500_000, dt.timezone.utc)),
+        ("CAST(x / 100 AS DECIMAL(38, 18))", Decimal("0.195")),
+        ("float(x / 10)", pytest.approx(1.95)),
+    ],
+)
+def test_cuts_keep_their_columns_type(rows, expression, threshold):
+    df = rows.selectExpr(f"{expression} AS v", "NULL AS nothing", "label")
+    model = TreeClassifier().fit(df)
+    assert model.tree.test(0).threshold == threshold
+    assert model.transform(df).where("prediction = label").count() == 40
+
+
+def test_any_column_name_works(rows):
+    names = ["a.b", "年齢", "a`b", "count", "node", "weight", "*", "f0", "held_out"]
+    df = rows.selectExpr(*(f"x % 10 = {at}" for at in range(9)), "x % 10").toDF(*names, "the.label")
+    model = TreeClassifier(labelCol="THE.label", algorithm="cart").fit(df)
+    assert [feature.name for feature in model.tree.used_features] == names
+    assert model.transform(df).where("prediction = `the.label`").count() == 40
+
+
+def test_what_is_left_out_is_named(rows):
+    df = rows.selectExpr("x", "array(x) AS list", "string(x) AS id", "if(x < 3, NULL, label) AS label")
+    with pytest.warns(SparktreeWarning) as caught:
+        assert TreeClassifier().fit(df).tree.features == ["x"]
+    said = " ".join(str(each.message) for each in caught)
+    assert all(part in said for part in ("'list'", "'id'", "3 of 40 rows"))
+
+
+@pytest.mark.parametrize(
+    ("columns", "params", "cause"),
+    [
+        (["x"], {}, "no label column 'label'"),
+        (["label"], {}, "No usable feature"),
+        (["x", "int(NULL) AS label"], {}, "null in every row"),
+        (["x", "x", "label"], {}, "More than one feature is named 'x'"),
+        (["x", "array(x) AS a", "label"], {"featureCols": ["x", "a"]}, "Unusable features 'a'"),
+        (["x", "label"], {"featureCols": ["x", "label"]}, "both a feature and"),
+        (["x", "x - 1 AS w", "label"], {"weightCol": "w"}, "'w'.*negative.*-1"),
+        (["x", "x / 3 AS label"], {}, "regression"),
+        (
+            ["x", "false AS v", "label"],
+            {"validationIndicatorCol": "v", "pruning": "pre"},
+            "needs validation rows",
+        ),
+        (["string(unhex('ff')) AS s", "label"], {}, "'s'.*not UTF-8"),
+    ],
+)
+def test_a_mistake_is_named(rows, columns, params, cause):
+    with pytest.raises(SparktreeError, match=cause):
+        TreeClassifier(**params).fit(rows.selectExpr(*columns))
+
+
+def test_no_rows_and_an_infinite_label_are_named(rows):
+    with pytest.raises(SparktreeError, match="no rows"):
+        TreeClassifier().fit(rows.limit(0))
+    with pytest.raises(SparktreeError, match="holds inf"):
+        TreeRegressor().fit(rows.selectExpr("x", "double('inf') AS label"))
+
+
+def test_marked_validation_rows_prune_and_are_not_trained_on(rows):
+    training = rows.selectExpr("x", "label", "false AS held")
+    df = training.union(rows.selectExpr("x", "1 - label", "true"))
+    estimator = TreeClassifier(algorithm="cart", validationIndicatorCol="held")
+    assert estimator.fit(df).tree.to_dict() == {"x": {"<= 19.5": 0, "> 19.5": 1}}
+    assert estimator.setPruning("reduced_error").fit(df).tree.num_leaves == 1
+
+
+def test_a_vectors_slots_are_named_features(rows):
+    df = rows.selectExpr("x % 3 AS age", "if(x % 2 = 0, 'even', 'odd') AS word", "int(x % 2) AS label")
+    df = StringIndexer(inputCol="word", outputCol="parity").fit(df).transform(df)
+    df = (
+        VectorAssembler(inputCols=["age", "parity"], outputCol="features")
+        .transform(df)
+        .select("features", "label")
+    )
+    model = TreeClassifier(algorithm="id3").fit(df)
+    assert model.tree.features == ["age", "parity"]
+    assert model.tree.to_dict() == {"parity": {"even": 0, "odd": 1}}
+    assert model.transform(df).where("prediction = label").count() == 40
+    assert model.tree.predict(df.collect()) == [0, 1] * 20
+
+
+def test_a_failed_fit_leaves_only_the_callers_cache(spark, rows, monkeypatch):
+    def cached():
+        return set(spark.sparkContext._jsc.getPersistentRDDs())
+
+    own = rows.where("x >= 0").cache()
+    own.count()
+    before, estimator = cached(), TreeClassifier(finishSubtrees=False)
+    estimator.fit(own)
+    monkeypatch.setattr(SparkRows, "count", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        estimator.fit(own)
+    assert cached() == before
+    assert own.storageLevel.useMemory
+    own.unpersist()
+
+
+def test_a_table_of_2500_columns_trains(spark):
+    x = np.random.default_rng(0).normal(size=(2500, 100))
+    columns = {f"x{at}": each if at % 2 else np.where(each > 0, "up", None) for at, each in enumerate(x)}
+    tree = TreeClassifier().fit(spark.createDataFrame(pa.table(columns | {"label": x[1234] > 0}))).tree
+    assert tree.to_dict() == {"x1234": {"is missing": False, "is not missing": True}}
