@@ -103,7 +103,8 @@ def _labels(tree: FittedTree) -> str:
 
 
 def _test_tables(tree: FittedTree, inputs: Inputs) -> dict[str, list[Any]]:
-    nodes, tables = tree.nodes, defaultdict(list)
+    nodes = tree.nodes
+    tables: dict[str, list[Any]] = defaultdict(list)
     is_test = nodes.kind != LEAF
     position = np.where(is_test, np.cumsum(is_test) - 1, -1 - np.arange(len(nodes)))
     for node in np.flatnonzero(is_test).tolist():
