@@ -1,6 +1,7 @@
 """The services of docker-compose.yml as local processes. Run these tests with `make test-cluster`."""
 
 import json
+import signal
 import subprocess
 from contextlib import ExitStack
 from pathlib import Path
@@ -11,6 +12,7 @@ import pytest
 from tests.cluster.processes import REPOSITORY, Process, environment, free_port, python_with
 
 COMPOSE_MASTER = "spark://master:7077"
+SECONDS_PER_STEP = 360
 
 
 class Cluster(NamedTuple):
@@ -22,6 +24,20 @@ class Cluster(NamedTuple):
 class Reference(NamedTuple):
     table: str
     model: Path
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """Fails a step that hangs, and leaves the fixtures to stop what they started."""
+    signal.signal(signal.SIGALRM, lambda *_: pytest.fail(f"No end after {SECONDS_PER_STEP} seconds."))
+    signal.alarm(SECONDS_PER_STEP)
+    try:
+        return (yield)
+    finally:
+        signal.alarm(0)
+
+
+pytest_runtest_setup = pytest_runtest_teardown = pytest_runtest_call
 
 
 @pytest.fixture(scope="session")

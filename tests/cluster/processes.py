@@ -85,5 +85,5 @@ class Process:
 
     def output(self, status=0):
         with self:
-            assert self._process.wait(timeout=600) == status, self.log
+            assert self._process.wait(timeout=300) == status, self.log
         return self.log

@@ -2,16 +2,25 @@
 
 import ipaddress
 import re
-import shutil
+import subprocess
 import sys
 import zipfile
 
 import psutil
 import pyarrow.parquet as pq
+import pytest
 
 from sparktree import Tree
 from tests.cluster.processes import PACKAGES, REPOSITORY, Process, environment, python_with
 from tests.support.commands import FISH_CSV, FISH_TREE
+
+
+@pytest.fixture
+def package(tmp_path):
+    """Made by the command in docs/deployment.md."""
+    path = str(tmp_path / "sparktree.zip")
+    subprocess.run([sys.executable, "-m", "zipfile", "-c", path, "sparktree"], cwd=REPOSITORY, check=True)
+    return path
 
 
 def test_the_services_share_one_image_and_publish_only_on_loopback(services):
@@ -56,10 +65,9 @@ def test_the_job_gives_the_model_file_of_local_mode(
     assert scored["prediction"].to_pylist() == list(Tree.load(reference.model).predict(scored))
 
 
-def test_a_driver_that_has_the_package_only_from_py_files(cluster, executor_python, tmp_path):
+def test_a_driver_that_has_the_package_only_from_py_files(cluster, executor_python, package, tmp_path):
     others = [each.name for each in PACKAGES.iterdir() if "sparktree" not in each.name]
     env = environment(executor_python, PYSPARK_DRIVER_PYTHON=python_with(tmp_path / "driver", others))
-    package = shutil.make_archive(tmp_path / "sparktree", "zip", REPOSITORY, "sparktree")
     (tmp_path / "fish.csv").write_text(FISH_CSV)
     submit = ["spark-submit", "--master", cluster.url, "--total-executor-cores", "1", "--py-files", package]
     train = "fish.csv --label label --model fish.json --algorithm id3 --no-finish-subtrees"
@@ -70,9 +78,8 @@ def test_a_driver_that_has_the_package_only_from_py_files(cluster, executor_pyth
     assert Tree.load(tmp_path / "fish.json").to_dict() == FISH_TREE
 
 
-def test_the_same_package_is_shipped_from_a_zip_as_from_a_folder(tmp_path):
+def test_the_same_package_is_shipped_from_a_zip_as_from_a_folder(package, tmp_path):
     """The user's copy, in the test above, would hide a part that was left out."""
-    package = shutil.make_archive(tmp_path / "sparktree", "zip", REPOSITORY, "sparktree")
     script = (
         "import sparktree.spark.platform as p; print(p.__file__); p.shutil.copy(p._package_zip(), 'sent')"
     )

@@ -13,14 +13,13 @@ from pyspark.sql.connect.client import SparkConnectClient
 
 from benchmarks.tables import generate
 from sparktree import Tree, TreeClassifier, TreeClassifierModel, evaluate, rank_features
-from sparktree.cli.main import main
 from tests.cluster.processes import Process, environment, free_port
 from tests.support.commands import FISH_CSV, FISH_TREE
 from tests.support.training import FISH, fit
 
 
 @pytest.fixture(scope="module")
-def spark(executor_python, tmp_path_factory):
+def address(executor_python, tmp_path_factory):
     port, folder = free_port(), tmp_path_factory.mktemp("connect")
     settings = {
         "spark.connect.grpc.binding.address": "127.0.0.1",
@@ -33,8 +32,13 @@ def spark(executor_python, tmp_path_factory):
     command += ["--class", "org.apache.spark.sql.connect.service.SparkConnectServer"]
     with Process(command, folder, environment(executor_python, TMPDIR=str(folder))) as server:
         server.wait_for("Spark Connect server started")
-        with SparkSession.builder.remote(f"sc://127.0.0.1:{port}").getOrCreate() as session:
-            yield session
+        yield f"sc://127.0.0.1:{port}"
+
+
+@pytest.fixture(scope="module")
+def spark(address):
+    with SparkSession.builder.remote(address).getOrCreate() as session:
+        yield session
 
 
 @pytest.fixture(scope="module")
@@ -104,12 +108,16 @@ def test_a_pipeline_with_a_vector_column(fish, tmp_path):
     assert [row.prediction for row in scored] == FISH["label"]
 
 
-def test_the_commands(spark, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_the_commands(address, executor_python, tmp_path):
     (tmp_path / "fish.csv").write_text(FISH_CSV)
-    assert main(["train", "fish.csv", "--label", "label", "--algorithm", "id3", "--model", "fish.json"]) == 0
-    assert main(["score", "fish.csv", "--model", "fish.json", "--output", "scored"]) == 0
-    assert pq.read_table("scored")["prediction"].to_pylist() == FISH["label"]
+    # With no Java, a command that ignored --master could not fall back on local mode.
+    env = environment(executor_python, JAVA_HOME=str(tmp_path))
+    for command in ("train fish.csv --label label --algorithm id3", "score fish.csv --output scored"):
+        Process(
+            ["sparktree", *command.split(), "--model", "fish.json", "--master", address], tmp_path, env
+        ).output()
+    assert Tree.load(tmp_path / "fish.json").to_dict() == FISH_TREE
+    assert pq.read_table(tmp_path / "scored")["prediction"].to_pylist() == FISH["label"]
 
 
 @pytest.mark.parametrize("moment", ["persist", "first action"])

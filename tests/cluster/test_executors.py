@@ -138,10 +138,12 @@ def test_a_lacking_library_is_named(spark, lacking, present, tmp_path, monkeypat
 
 @pytest.mark.parametrize("is_wanted", [is_counting, is_finishing])
 def test_a_killed_executor_changes_nothing(spark, cluster, reference, stages, is_wanted):
-    with ThreadPoolExecutor(1) as pool:
-        training = pool.submit(TreeClassifier(memoryBudget=1).fit, spark.read.parquet(reference.table))
-        killed_task = kill_in_a_task(cluster, stages, is_wanted, training)
-        tree = training.result(timeout=600).tree
+    pool = ThreadPoolExecutor(1)
+    training = pool.submit(TreeClassifier(memoryBudget=1).fit, spark.read.parquet(reference.table))
+    pool.shutdown(wait=False)  # If training hangs, the end of the session ends it.
+
+    killed_task = kill_in_a_task(cluster, stages, is_wanted, training)
+    tree = training.result().tree
 
     assert killed_task()["status"] == "FAILED"
     assert "ExecutorLostFailure" in killed_task()["errorMessage"]
