@@ -84,6 +84,8 @@ def _explain_spark(error: Exception) -> str:
     text = str(error).strip()
     if from_worker := re.search(r"SparktreeError: (.*)", text):
         return _in_flags(from_worker[1])
+    if raised := re.findall(r"^Traceback .*\n(?:[ \t].*\n|\n)*(\S.*)", text, re.MULTILINE):
+        return f"A Python worker failed with {raised[-1]} (--verbose shows more.)"
     first = re.sub(r"^An error occurred while calling .*\n: ", "", text).partition("\n")[0]
     causes = re.findall(r"^Caused by: (.*)", text, re.MULTILINE)
     lines = dict.fromkeys(

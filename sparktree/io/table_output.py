@@ -97,7 +97,12 @@ class TableOutput:
         try:
             _writer(rows, self.format, self.writing, partitions).saveAsTable(draft)
             self._rename(self.name, earlier)
-            self._rename(draft, self.name)
+            try:
+                self._rename(draft, self.name)
+            except Exception as error:
+                raise SparktreeError(
+                    f"Could not finish writing {self.name}. The earlier result is the table {earlier}."
+                ) from error
             self.spark.sql(f"DROP TABLE {earlier}")
         finally:
             self.spark.sql(f"DROP TABLE IF EXISTS {draft}")

@@ -10,9 +10,11 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from pyspark.errors import PythonException
 
 from sparktree import Tree, TreeClassifier
 from sparktree.cli.arguments import COLUMN_PARAMS, TREE_PARAMS
+from sparktree.cli.messages import explain
 from sparktree.cli.train import hold_out
 from tests.support.commands import FISH_TREE
 from tests.support.training import FISH, fit
@@ -105,6 +107,13 @@ def test_score_keeps_the_cells_and_counts_unseen_values(sparktree):
     assert "'code': 1 of 3 rows held a value unseen in training" in said.err
 
 
+def test_scoring_no_rows_ends_and_writes_the_header(sparktree):
+    pq.write_table(pa.table(FISH), "d.parquet")
+    said = sparktree("score d.parquet --model fish.json --where false --keep label --output out.csv")
+    assert "Wrote 0 rows" in said.err
+    assert cells("out.csv") == [["label", "prediction", "probability_no", "probability_yes"]]
+
+
 def test_added_text_is_no_formula(sparktree):
     table = {"@x": [0, 1, 2, 3], "label": ["=1+1", "-1", "Yes", "yes"]}
     fit(table, algorithm="id3").save("m.json")
@@ -120,6 +129,12 @@ def test_added_text_is_no_formula(sparktree):
     assert all(reason.startswith("'@x") for reason in found["my_reason"])
     assert len(set(found["my_leaf"])) == 4
     assert json.loads(found["my_contributions"][0]) == {"@x": 0.75, "(base)": 0.25}
+
+
+def test_a_failure_in_a_worker_is_named(spark):
+    with pytest.raises(PythonException) as raised:
+        spark.range(1).mapInArrow(lambda batches: (1 // 0 for _ in batches), "id long").collect()
+    assert explain(raised.value).startswith("A Python worker failed with ZeroDivisionError: ")
 
 
 @pytest.mark.parametrize(

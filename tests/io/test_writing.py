@@ -10,6 +10,7 @@ from pyspark.sql import functions as F
 from sparktree import SparktreeError
 from sparktree.io.options import ReadOptions, WriteOptions
 from sparktree.io.reading import read_table
+from sparktree.io.table_output import TableOutput
 from sparktree.io.writing import find_output, write_table
 
 
@@ -81,6 +82,23 @@ def test_a_failed_overwrite_leaves_the_earlier_result(spark, rows, tmp_path, out
     assert read_table(spark, output).count() == 3
     assert not list(tmp_path.glob(".*"))
     spark.sql("DROP TABLE IF EXISTS io_results")
+
+
+def test_a_failure_between_a_tables_two_renames_names_the_earlier_result(spark, rows, monkeypatch):
+    write_table(rows, "table:io_renamed", WriteOptions(partition_by=["zip"]))
+    rename = TableOutput._rename
+
+    def fail_for_the_draft(output, table, to):
+        if "draft" in table:
+            raise OSError("the metastore is down")
+        rename(output, table, to)
+
+    monkeypatch.setattr(TableOutput, "_rename", fail_for_the_draft)
+    with pytest.raises(SparktreeError, match="earlier result is the table") as raised:
+        write_table(spark.range(1), "table:io_renamed", WriteOptions(overwrite=True))
+    earlier = str(raised.value).rpartition(" ")[2].rstrip(".")
+    same(spark.table(earlier), rows)
+    spark.sql(f"DROP TABLE {earlier}")
 
 
 @pytest.mark.parametrize("stranger", ["notes.txt", "a=1/photo.jpg", ".git/HEAD", "2024/part-00000.parquet"])
