@@ -56,16 +56,16 @@ def _scored(tree: FittedTree, values: Array, result: Callable[[str, str], str]) 
     levels, root = f"array_repeat(0, {tree.depth})", 0 if tree.depth else -1
     # Spark cannot compile zip_with. That keeps this code out of whole-stage code generation, whose single
     # method would grow too long for the JIT compiler.
-    blend = f"""aggregate(
-      aggregate({levels}, array(named_struct('n', {root}, 'w', 1D)), (entries, _) ->
-        flatten(transform(entries, e -> CASE
-          WHEN e.n < 0 THEN array(e)
-          WHEN x[t.input[e.n]] IS NULL
-            THEN transform(t.branches[e.n], b -> named_struct('n', b.n, 'w', e.w * b.w))
-          ELSE array(named_struct('n', {_step("e.n")}, 'w', e.w))
-        END))),
-      array_repeat(0D, {values.shape[1]}), (s, e) -> zip_with(s, t.value[-1 - e.n], (a, b) -> a + e.w * b),
-      s -> {result("s", _decision(tree))})"""
+    blend = f"""aggregate(array_repeat(0, {tree.depth + 1}),
+      named_struct('total', array_repeat(0D, {values.shape[1]}),
+        'entries', array(named_struct('n', {root}, 'w', 1D))),
+      (level, _) -> named_struct(
+        'total', aggregate(level.entries, level.total,
+          (s, e) -> IF(e.n < 0, zip_with(s, t.value[-1 - e.n], (a, b) -> a + e.w * b), s)),
+        'entries', flatten(transform(filter(level.entries, e -> e.n >= 0), e -> IF(x[t.input[e.n]] IS NULL,
+          transform(t.branches[e.n], b -> named_struct('n', b.n, 'w', e.w * b.w)),
+          array(named_struct('n', {_step("e.n")}, 'w', e.w)))))),
+      level -> {result("level.total", _decision(tree, "level.total"))})"""
     walk = f"""aggregate({levels}, {root},
   (n, _) -> IF(n < 0, n, {_step("n")}),
   n -> IF(n IS NOT NULL, {result("t.value[-1 - n]", "t.class[-1 - n]")},
@@ -84,14 +84,15 @@ def _step(n: str) -> str:
     return f"t.next[{n}][coalesce(int({value} > t.cut[{n}]), int(array_position(t.codes[{n}], {value})))]"
 
 
-def _decision(tree: FittedTree) -> str:
-    """The index of the class to predict from the probabilities `s`."""
-    scores = "s"
+def _decision(tree: FittedTree, probabilities: str) -> str:
+    """The index of the class to predict."""
+    scores = probabilities
     if tree.costs is not None:
         gains = from_json(
             class_scores(np.eye(len(tree.costs)), tree.costs).T.tolist(), "array<array<double>>"
         )
-        scores = f"transform({gains}, g -> aggregate(zip_with(g, s, (a, b) -> a * b), 0D, (a, b) -> a + b))"
+        products = f"zip_with(g, {probabilities}, (a, b) -> a * b)"
+        scores = f"transform({gains}, g -> aggregate({products}, 0D, (a, b) -> a + b))"
     first_best = f"array_position(transform(scores, p -> p >= array_max(scores) - {TIE}), TRUE)"
     return f"transform(array({scores}), scores -> int({first_best}) - 1)[0]"
 
