@@ -1,6 +1,8 @@
 """A Spark Connect server in its own process, whose Python has only NumPy and pyarrow."""
 
 import logging
+import os
+from unittest import mock
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -37,7 +39,8 @@ def address(executor_python, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def spark(address):
-    with SparkSession.builder.remote(address).getOrCreate() as session:
+    # pyspark leaves a variable set that would make every later session in this process a Connect one.
+    with mock.patch.dict(os.environ), SparkSession.builder.remote(address).getOrCreate() as session:
         yield session
 
 
