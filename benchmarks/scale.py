@@ -14,17 +14,17 @@ from benchmarks.tables import generated
 from sparktree import TreeClassifier
 
 
-def measure(name: str, df: DataFrame) -> list[str]:
+def measure(df: DataFrame, note: str = "") -> list[str]:
     records, log = BufferingHandler(10**6), logging.getLogger("sparktree.spark.parcels")
     log.setLevel(logging.DEBUG)
     log.addHandler(records)
     start = time.perf_counter()
-    TreeClassifier(algorithm="cart", impurity="entropy", maxDepth=10).fit(df)
+    model = TreeClassifier(algorithm="cart", impurity="entropy", maxDepth=10).fit(df)
     seconds = time.perf_counter() - start
     log.removeHandler(records)
     collected = sum(int(record.getMessage().split()[1]) for record in records.buffer)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    row = [name, f"{seconds:.1f}", f"{collected:,}", f"{peak:.0f}"]
+    row = [f"{model.tree.training['rows']:,} rows{note}", f"{seconds:.1f}", f"{collected:,}", f"{peak:.0f}"]
     print(" | ".join(row), flush=True)
     return row
 
@@ -37,11 +37,11 @@ def main() -> None:
     args = parser.parse_args()
     spark = local_session()
     path, small = generated(5_000_000), spark.read.parquet(generated(1_250_000))
-    measure("Warming up", small)
+    measure(small, ", to warm up")
     # Peak memory never falls, so the larger table comes second.
-    rows = [measure("5M rows", spark.read.parquet(path))]
-    rows += [measure(f"{5 * args.times}M rows", spark.read.parquet(*[path] * args.times))]
-    rows += [measure(f"1.25M rows in {n} partitions", small.repartition(n)) for n in (4, 400)]
+    rows = [measure(spark.read.parquet(path))]
+    rows += [measure(spark.read.parquet(*[path] * args.times))]
+    rows += [measure(small.repartition(n), f" in {n} partitions") for n in (4, 400)]
     print("\n" + markdown(["Table", "Seconds", "Bytes to the driver", "Driver's Python, peak MB"], rows))
 
 

@@ -61,9 +61,8 @@ def _split(nodes: Nodes, batch: Batch, recipe: Recipe, layout: Layout) -> Array:
     first, born = len(nodes), int(counts.sum())
     nodes.first_child[batch.nodes] = first + starts_of(counts)
     stats = np.empty((layout.target.width, born))
-    stats[:, nodes.children(batch.nodes[np.concatenate([each.slot for each in chosen])]) - first] = np.hstack(
-        child_stats
-    )
+    parents = batch.nodes[np.concatenate([each.slot for each in chosen])]
+    stats[:, nodes.children(parents) - first] = np.hstack(child_stats)
     depth = np.repeat(nodes.depth[batch.nodes] + 1, counts)
     nodes.append(Nodes.leaves(layout.target.weight(stats), stats.T, depth))
     return first + np.arange(born)
@@ -73,18 +72,13 @@ def _set_tests(nodes: Nodes, parents: Array, splits: Splits, target: Target) -> 
     """Returns the statistics of the children to be, with missing rows shared out among them."""
     branches = splits.branches
     counts = np.maximum.reduceat(branches.branch, runs(branches.test)[0]) + 1
-    nodes.kind[parents], nodes.feature[parents], nodes.child_count[parents] = (
-        splits.kind,
-        splits.feature,
-        counts,
-    )
+    nodes.kind[parents], nodes.feature[parents] = splits.kind, splits.feature
+    nodes.child_count[parents] = counts
     if splits.kind == GROUPS:
         nodes.set_lookups(parents, branches.test, branches.code, branches.branch)
     elif splits.kind == CUT:
-        nodes.cut[parents], nodes.gap[parents] = (
-            branches.code[::2],
-            pair(branches.code[::2], branches.code[1::2]),
-        )
+        below, above = branches.code[::2], branches.code[1::2]
+        nodes.cut[parents], nodes.gap[parents] = below, pair(below, above)
     known = sum_by(starts_of(counts)[branches.test] + branches.branch, branches.stats, counts.sum())
     return with_missing(known, branches.missing, counts, target)
 

@@ -19,6 +19,8 @@ class Recipe:
     many_categories: float = math.inf
     #: Take off a test's gain the bits that it costs to pick it among its feature's tests.
     charges_choice: bool = False
+    #: Features with more categories than this pay for their grouping anyway, when ranked against others.
+    most_free_categories: float = math.inf
     #: Ask of both sides of a cut a tenth of an average class's weight, up to 25.
     balances_cuts: bool = False
     tests_missing: bool = False
@@ -40,7 +42,7 @@ def recipe_for(settings: Settings, total_weight: float, lightest_row: float) -> 
         case "id3":
             recipe = Recipe(multiway=True, min_weight=one_row)
         case "cart":
-            recipe = Recipe(splits_without_gain=True, min_weight=one_row)
+            recipe = Recipe(splits_without_gain=True, most_free_categories=255, min_weight=one_row)
         case "c45":
             recipe = Recipe(
                 multiway=True,

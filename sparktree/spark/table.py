@@ -22,7 +22,7 @@ from sparktree.spark.transfer import Transfer
 
 #: A table within all of these is trained on the driver.
 SMALL_ROWS, SMALL_CELLS, SMALL_TEXT_BYTES = 100_000, 4_000_000, 128 * 2**20
-_SAMPLE_ROWS = 50_000
+_SAMPLE_ROWS, _SAMPLE_CELLS = 50_000, 2_000_000
 _HASH_RANGE = 2**40
 
 
@@ -87,7 +87,7 @@ class Table:
         names = [f"f{at}" for at, feature in enumerate(self.source.features) if not feature.categorical]
         if not names or self.is_small:
             return self.training.selectExpr(*names).toArrow().columns if names else [], None
-        share = min(_SAMPLE_ROWS, SMALL_CELLS // len(names)) / self.totals.rows
+        share = min(_SAMPLE_ROWS, max(2000, _SAMPLE_CELLS // len(names))) / self.totals.rows
         content = ", ".join(names)
         hashed = self.training.selectExpr(f"xxhash64({content}) AS hash", f"struct({content}) AS row")
         chosen = hashed.where(f"pmod(hash, {_HASH_RANGE}) < {round(share * _HASH_RANGE)}")

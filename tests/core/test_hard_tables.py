@@ -181,3 +181,11 @@ def test_costs_move_the_decision_and_keep_the_split_that_it_needs(algorithm):
 def test_bad_settings_are_named(settings, cause):
     with pytest.raises(SparktreeError, match=cause):
         fit({"x": [0, 1], "label": [0, 1]}, **settings)
+
+
+def test_cart_prefers_a_real_feature_to_a_vast_column_but_can_still_use_it():
+    random = np.random.default_rng(0)
+    x, vast = random.normal(size=3000), random.integers(1000, size=3000)
+    table = pa.table({"vast": vast.astype(str), "x": x, "label": (x > 0) ^ (random.random(3000) < 0.35)})
+    assert fit(table, algorithm="cart", max_depth=1).test(0).feature.name == "x"
+    assert fit(table.drop_columns("x"), algorithm="cart", max_depth=1).num_leaves == 2

@@ -41,9 +41,14 @@ def propose_two_groups(cells: Cells, categories: Array, recipe: Recipe, target: 
         gain[segments[better]] = their_gain[better]
         side[cells.cells_of(segments[better])] = their_side[np.repeat(better, cells.lengths[segments])]
     side ^= cells.spread(side[cells.starts])  # The first category goes down the first branch.
-    if recipe.charges_choice:
+    is_vast = categories[cells.feature] > recipe.most_free_categories
+    if recipe.charges_choice or is_vast.any():
         second = np.add.reduceat(side, cells.starts, dtype=np.int64)
-        gain = charged(gain, grouping_bits(cells.lengths, second, categories[cells.feature]), cells, recipe)
+        paid = charged(gain, grouping_bits(cells.lengths, second, categories[cells.feature]), cells, recipe)
+        # Without `charges_choice`, a test that cannot pay stays valid, as the last resort.
+        gain = (
+            paid if recipe.charges_choice else np.where(is_vast, np.maximum(paid, np.minimum(gain, 0)), gain)
+        )
     info = cells.two_way_info(np.add.reduceat(target.weight(cells.stats) * side, cells.starts))
     return Candidates(GROUPS, cells.feature, cells.slot, gain, info, _branches(cells, side))
 
