@@ -14,6 +14,7 @@ from sparktree.core.counts import Counts
 from sparktree.core.nodes import LEAF, Nodes
 from sparktree.core.rows import Batch, Work
 from sparktree.core.tally import Tally
+from sparktree.explain.display import counted
 from sparktree.spark.blocks import Blocks
 from sparktree.spark.count import count_all_visits, count_nodes
 from sparktree.spark.finish import finish_subtrees
@@ -55,7 +56,7 @@ class SparkRows:
         return [_Pass(self, nodes, frontier[part], sizes[part]) for part in parts]
 
     def count(self, nodes: Nodes, batch: Array, sizes: Array) -> Iterator[Counts]:
-        log.info("Level %d: counting %s nodes", nodes.depth[batch[0]], f"{len(batch):,}")
+        log.info("Level %d: counting %s", nodes.depth[batch[0]], counted(len(batch), "node"))
         return count_nodes(self._blocks, nodes, batch, sizes, self.layout)
 
     def tally(self, nodes: Nodes) -> Tally:

@@ -12,7 +12,8 @@ from sparktree.spark.columns import as_text
 
 #: Past this many columns Spark sends one array per type about twice as fast as the columns themselves.
 _MOST_LOOSE_COLUMNS = 100
-_TABLE_BYTES = 32 * 2**20
+#: Each column of a table has a fixed cost, so a wide table is worth more memory.
+_NARROW_TABLE_BYTES, _WIDE_TABLE_BYTES = 32 * 2**20, 128 * 2**20
 
 
 @dataclass(frozen=True)
@@ -28,18 +29,19 @@ class Transfer:
     def unpack(self, table: pa.Table) -> pa.Table:
         columns = {} if self._arrays() else dict(zip(self.dtypes, table.columns, strict=True))
         for names, array in zip(self._arrays(), table.columns, strict=False):
-            cells = array.combine_chunks().flatten()
-            columns |= {
-                name: cells.take(np.arange(at, len(cells), len(names))) for at, name in enumerate(names)
-            }
+            batches = [chunk.flatten() for chunk in array.chunks]
+            for at, name in enumerate(names):
+                parts = [cells.take(np.arange(at, len(cells), len(names))) for cells in batches]
+                columns[name] = pa.chunked_array(parts, array.type.value_type)
         return pa.table({name: as_text(columns[name]) for name in self.dtypes})
 
     def tables(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
         """A task's rows, unpacked, in tables that are large enough for NumPy to be quick on."""
         held: list[pa.RecordBatch] = []
+        enough = _WIDE_TABLE_BYTES if self._arrays() else _NARROW_TABLE_BYTES
         for batch in filter(len, batches):
             held.append(batch)
-            if sum(each.nbytes for each in held) >= _TABLE_BYTES:
+            if sum(each.nbytes for each in held) >= enough:
                 yield self.unpack(pa.Table.from_batches(held))
                 held = []
         if held:
