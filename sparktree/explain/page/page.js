@@ -8,7 +8,7 @@ const ROW_HEIGHT = parseFloat(getComputedStyle(document.body).getPropertyValue("
 const ROWS_AROUND_VIEW = 100;
 const FIRST_ROWS = 21;
 const RULES_AT_ONCE = 15;
-const MOST_INDENTS = 15;
+const MOST_INDENTS = 10;
 
 for (const node of nodes) {
   node.parent = nodes[node.parent];
