@@ -83,7 +83,7 @@ def is_finishing(stage, _):
 
 
 def kill_in_a_task(cluster, stages, is_wanted, training):
-    """Returns a function that gives the state of the task that was running on the killed executor."""
+    """A function that gives the state of the task on the killed executor, or None if none was caught."""
     while not training.done():
         for stage in stages("?status=active&details=true"):
             running = [task for task in stage["tasks"].values() if task["status"] == "RUNNING"]
@@ -103,13 +103,14 @@ def kill_in_a_task(cluster, stages, is_wanted, training):
                 return state
             executor.resume()
         time.sleep(0.05)
-    training.result()
-    pytest.fail("Training ended before a task of the wanted stage was seen running.")
+    return None
 
 
 def executor_process(cluster, executor_id):
     children = [child for worker in cluster.workers for child in worker.family()[0].children()]
-    (executor,) = [each for each in children if f"--executor-id {executor_id} " in " ".join(each.cmdline())]
+    # A worker may keep a dead child of its start script, which has no command line.
+    commands = {each: " ".join(each.as_dict(["cmdline"], ad_value=[])["cmdline"]) for each in children}
+    (executor,) = [each for each in children if f"--executor-id {executor_id} " in commands[each]]
     return executor
 
 
@@ -138,13 +139,16 @@ def test_a_lacking_library_is_named(spark, lacking, present, tmp_path, monkeypat
 
 @pytest.mark.parametrize("is_wanted", [is_counting, is_finishing])
 def test_a_killed_executor_changes_nothing(spark, cluster, reference, stages, is_wanted):
-    pool = ThreadPoolExecutor(1)
-    training = pool.submit(TreeClassifier(memoryBudget=1).fit, spark.read.parquet(reference.table))
-    pool.shutdown(wait=False)  # If training hangs, the end of the session ends it.
+    for _ in range(3):  # A stage can end between two looks.
+        pool = ThreadPoolExecutor(1)
+        training = pool.submit(TreeClassifier(memoryBudget=1).fit, spark.read.parquet(reference.table))
+        pool.shutdown(wait=False)  # If training hangs, the end of the session ends it.
+        killed_task = kill_in_a_task(cluster, stages, is_wanted, training)
+        tree = training.result().tree
+        if killed_task:
+            break
 
-    killed_task = kill_in_a_task(cluster, stages, is_wanted, training)
-    tree = training.result().tree
-
+    assert killed_task, "No task of the wanted stage was seen running."
     assert killed_task()["status"] == "FAILED"
     assert "ExecutorLostFailure" in killed_task()["errorMessage"]
     assert tree.to_json().encode() == reference.model.read_bytes()
