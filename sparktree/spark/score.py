@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Callable, Mapping, Sequence
 
 import pyarrow as pa
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from sparktree.core.errors import SparktreeError
@@ -29,11 +29,15 @@ def add_scores(
     if not named:
         return df
     check_free(df, [name for _, name in named])
-    scores = f"scores_{uuid.uuid4().hex}"
-    scored = df.withColumn(scores, _scores(df, tree, list(dict(named))))
+    inputs, udf = _inputs(df, tree), _scoring_udf(df.sparkSession, tree, list(dict(named)))
+    mark, scores = (f"{purpose}_{uuid.uuid4().hex}" for purpose in ("mark", "scores"))
+    # The mark tells a single leaf, which has no inputs, how many rows there are. Passed twice, it is not
+    # inlined, so the UDF is fed rows. Fed columnar batches, Spark decodes each text twice, in slow code.
+    marked = df.withColumn(mark, F.hash(F.lit(0), *inputs[:1]))
+    scored = marked.withColumn(scores, udf(mark, mark, *inputs))
     return scored.select(
         "*", *(convert(output, F.col(scores)[output]).alias(name) for output, name in named)
-    ).drop(scores)
+    ).drop(mark, scores)
 
 
 def check_free(df: DataFrame, names: list[str]) -> None:
@@ -47,21 +51,22 @@ def check_free(df: DataFrame, names: list[str]) -> None:
         taken[name.lower()] = name
 
 
-def _scores(df: DataFrame, tree: FittedTree, outputs: list[str]) -> Column:
+def _inputs(df: DataFrame, tree: FittedTree) -> list[Column]:
     features = tree.used_features
-    columns = [
+    return [
         column.cast("binary") if feature.dtype == "string" and feature.values else column
         for feature, column in zip(features, feature_columns(df, features), strict=True)
     ]
-    ship_package(df.sparkSession)
-    shared = share(df.sparkSession, FittedTree(tree.spec, tree.nodes, tree.smoothing, tree.costs))
+
+
+def _scoring_udf(spark: SparkSession, tree: FittedTree, outputs: list[str]) -> Callable[..., Column]:
+    ship_package(spark)
+    shared = share(spark, FittedTree(tree.spec, tree.nodes, tree.smoothing, tree.costs))
     types = output_types(tree)
 
     @F.arrow_udf(", ".join(f"{output} {types[output]}" for output in outputs))  # type: ignore[call-overload]
-    def sparktree(*arrays: pa.Array) -> pa.Array:
+    def sparktree(mark: pa.Array, _: pa.Array, *inputs: pa.Array) -> pa.Array:
         fitted = shared.value
-        texts = [as_text(array) for array in arrays[: len(fitted.used_features)]]
-        return score_batch(fitted, fitted.encode(texts, len(arrays[0])), outputs)
+        return score_batch(fitted, fitted.encode(list(map(as_text, inputs)), len(mark)), outputs)
 
-    # A UDF learns the number of rows only from an argument, and a single leaf reads no column.
-    return sparktree(*(columns or [F.lit(0)]))
+    return sparktree
