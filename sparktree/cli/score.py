@@ -15,8 +15,8 @@ from sparktree.core.spec import require_column
 from sparktree.io.filesystem import locate
 from sparktree.io.models import load_tree
 from sparktree.io.options import WriteOptions
-from sparktree.io.typed import quoted
 from sparktree.io.writing import find_output
+from sparktree.spark.columns import column
 from sparktree.spark.score import score
 from sparktree.tree import Tree
 
@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> None:
         _refuse_clash(kept, list(added))
         outputs = scratch_names(tree, extras)
         scored, counters = score(table.rows, tree, outputs), _counters(tree, F.col(outputs["unseen"]))
-        columns = [*(F.col(quoted(table.originals[name])) for name in kept), *added.values()]
+        columns = [*(column(table.originals[name]) for name in kept), *added.values()]
         observation = Observation()
         output.write(scored.observe(observation, *counters).select(*columns).toDF(*kept, *added))
         counts = _observed(observation) or scored.agg(*counters).collect()[0].asDict()

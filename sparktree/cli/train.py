@@ -12,9 +12,9 @@ from sparktree.cli.session import session
 from sparktree.core.errors import SparktreeError
 from sparktree.io.filesystem import locate
 from sparktree.io.models import check_model_target, save_tree
-from sparktree.io.typed import quoted
 from sparktree.io.writing import refuse_overlap
 from sparktree.ml.estimators import TreeClassifier, TreeRegressor
+from sparktree.spark.columns import column
 from sparktree.spark.evaluate import evaluate
 
 _BUCKETS = 2**30
@@ -45,7 +45,7 @@ def run(args: argparse.Namespace) -> None:
 def hold_out(rows: DataFrame, fraction: float) -> tuple[DataFrame, DataFrame]:
     """Rows to train on and rows to test on. A row's side depends on its content alone."""
     hashable = [name for name, dtype in rows.dtypes if "map<" not in dtype and "variant" not in dtype]
-    content = F.xxhash64(F.lit("test rows"), *map(quoted, sorted(hashable, key=str.lower)))
+    content = F.xxhash64(F.lit("test rows"), *map(column, sorted(hashable, key=str.lower)))
     is_test = F.pmod(content, F.lit(_BUCKETS)) < fraction * _BUCKETS
     train, test = rows.where(~is_test), rows.where(is_test)
     if (test.isEmpty() or train.isEmpty()) and not rows.isEmpty():

@@ -12,7 +12,7 @@ from sparktree.io.filesystem import Place
 from sparktree.io.formats import extension, format_by_name, is_data_file
 from sparktree.io.options import ReadOptions, WriteOptions
 from sparktree.io.reading import find_source
-from sparktree.io.typed import quoted
+from sparktree.spark.columns import quoted
 
 #: What Spark, and a file browser that looked in, leave in a folder of results.
 _RESULT_FILE = re.compile(

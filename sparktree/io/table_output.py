@@ -10,7 +10,7 @@ from sparktree.io import catalog
 from sparktree.io.filesystem import Place
 from sparktree.io.formats import LAKE_FORMATS, lake_format
 from sparktree.io.options import WriteOptions
-from sparktree.io.typed import quoted
+from sparktree.spark.columns import column
 
 
 class LakeOutput:
@@ -79,7 +79,7 @@ class TableOutput:
 
     def _commit(self, rows: DataFrame) -> None:
         writer = rows.writeTo(self.name).options(**self.writing.options)
-        partitions = [F.col(quoted(name)) for name in self.writing.partitions(rows.columns)]
+        partitions = [column(name) for name in self.writing.partitions(rows.columns)]
         if self.writing.append:
             writer.append()
         elif not partitions and sorted(rows.dtypes) == sorted(self.spark.table(self.name).dtypes):
@@ -114,7 +114,7 @@ class TableOutput:
             self.spark.sql(f"REPAIR TABLE {to} SYNC PARTITIONS")
 
     def _partitions(self, table: str) -> list[str]:
-        return [column.name for column in self.spark.catalog.listColumns(table) if column.isPartition]
+        return [each.name for each in self.spark.catalog.listColumns(table) if each.isPartition]
 
 
 def _writer(

@@ -31,10 +31,6 @@ class Table(NamedTuple):
         return self.rows.drop(*(copy for name, copy in self.originals.items() if copy != name))
 
 
-def quoted(name: str) -> str:
-    return "`" + name.replace("`", "``") + "`"
-
-
 def give_types(
     rows: DataFrame,
     names: Sequence[str | None],

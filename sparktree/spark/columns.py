@@ -16,7 +16,11 @@ from sparktree.core.spec import Feature, Slot, find_column, require_column
 
 def column(name: str) -> Column:
     """The column of exactly this name, even if it holds dots, backticks or a star."""
-    return F.col("`" + name.replace("`", "``") + "`")
+    return F.col(quoted(name))
+
+
+def quoted(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"
 
 
 def dtype_of(spark_type: DataType) -> str:

@@ -78,7 +78,7 @@ class SparkRows:
         sizes = self._known_sizes(nodes, roots)
         order = np.argsort(-sizes, kind="stable")
         tasks = [roots[order[part]] for part in pack(sizes[order], self._fair_rows)]
-        log.info("Finishing %s subtrees in %s tasks", f"{len(roots):,}", f"{len(tasks):,}")
+        log.info("Finishing %s in %s", counted(len(roots), "subtree"), counted(len(tasks), "task"))
         finish_subtrees(self._blocks, nodes, tasks, work, self.layout)
 
     @property
