@@ -29,6 +29,11 @@ def dtype_of(spark_type: DataType) -> str:
     )
 
 
+def sql_type(dtype: str) -> str:
+    """What a bare `timestamp` means is up to `spark.sql.timestampType`."""
+    return "timestamp_ltz" if dtype == "timestamp" else dtype
+
+
 def feature_columns(df: DataFrame, features: Sequence[Feature]) -> list[Column]:
     """Each feature's values. An absent column, or one of another sort than in training, is an error."""
     dtypes = {field.name: dtype_of(field.dataType) for field in df.schema}
@@ -49,7 +54,7 @@ def _feature_column(feature: Feature, names: list[str], dtypes: dict[str, str]) 
         check_type(feature, dtypes[name])
     # Times change type by the session's time zone, which executors' Python does not know.
     return (
-        column(name).cast(feature.dtype)
+        column(name).cast(sql_type(feature.dtype))
         if dtypes[name] == "void" or feature.family in TIMES
         else column(name)
     )

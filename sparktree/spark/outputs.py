@@ -13,11 +13,12 @@ from sparktree.core.fitted import FittedTree
 from sparktree.core.nodes import UNSEEN
 from sparktree.explain.attribution import attribute
 from sparktree.explain.reasons import leaves, reasons
+from sparktree.spark.columns import sql_type
 
 
 def output_types(tree: FittedTree) -> dict[str, str]:
     return {
-        "prediction": "double" if tree.is_regression else tree.spec.label.dtype,
+        "prediction": "double" if tree.is_regression else sql_type(tree.spec.label.dtype),
         "probabilities": "array<double>",
         "unseen": "array<string>",
         "leaf": "int",

@@ -4,6 +4,7 @@ import logging
 import pickle
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -40,7 +41,10 @@ def merge_parcels(parcels: DataFrame, merge: Callable[[int, Iterator[Any]], Any]
     def merge_group(
         key: tuple[pa.Scalar, ...], batches: Iterator[pa.RecordBatch]
     ) -> Iterator[pa.RecordBatch]:
-        yield from _wrap([(key[0].as_py(), merge(key[0].as_py(), _unwrap(batches)))])
+        first = next(batches)
+        merged = merge(key[0].as_py(), _unwrap(chain([first], batches)))
+        # The session decides between Arrow's two binary types, and wants back the one that it sent.
+        yield from (batch.cast(first.schema) for batch in _wrap([(key[0].as_py(), merged)]))
 
     return collect_parcels(group_by(parcels, "key").applyInArrow(merge_group, _SCHEMA))
 

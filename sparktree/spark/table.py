@@ -15,7 +15,7 @@ from sparktree.core.limits import MAX_CLASSES, MAX_MAGNITUDE
 from sparktree.core.profile import Source, Totals, check_classes
 from sparktree.core.settings import Settings
 from sparktree.core.spec import Feature
-from sparktree.spark.columns import slot_value, vector_values
+from sparktree.spark.columns import slot_value, sql_type, vector_values
 from sparktree.spark.parcels import group_by
 from sparktree.spark.schema import Roles, describe
 from sparktree.spark.transfer import Transfer
@@ -111,10 +111,10 @@ def _renamed(df: DataFrame, source: Source, roles: Roles) -> DataFrame:
             {name: slot_value(F.col(plain[slot.column]), slot) for name, slot in slots.items()}
         )
     columns = [
-        f"f{at}" if feature.slot else f"CAST({plain[feature.name]} AS {feature.dtype}) AS f{at}"
+        f"f{at}" if feature.slot else f"CAST({plain[feature.name]} AS {sql_type(feature.dtype)}) AS f{at}"
         for at, feature in enumerate(source.features)
     ]
-    columns.append(f"CAST({plain[roles.label]} AS {source.label.dtype}) AS label")
+    columns.append(f"CAST({plain[roles.label]} AS {sql_type(source.label.dtype)}) AS label")
     if roles.weight:
         columns.append(f"CAST({plain[roles.weight]} AS DOUBLE) AS weight")
     if roles.validation:
