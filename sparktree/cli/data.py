@@ -3,6 +3,7 @@
 import argparse
 import json
 from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +13,7 @@ from sparktree.core.spec import Feature, Label, require_column
 from sparktree.io.options import ReadOptions
 from sparktree.io.reading import Source, find_source
 from sparktree.io.typed import Table
+from sparktree.spark.platform import cached
 
 
 def source_of(spark: SparkSession, args: argparse.Namespace) -> Source:
@@ -19,7 +21,7 @@ def source_of(spark: SparkSession, args: argparse.Namespace) -> Source:
     return find_source(spark, args.data, reading)
 
 
-def read_to_learn(source: Source, args: argparse.Namespace) -> DataFrame:
+def read_to_learn(source: Source, args: argparse.Namespace) -> AbstractContextManager[DataFrame]:
     """A column that will not be used is not judged, so whatever it holds is no error."""
     if source.format == "csv":
         categories = dict.fromkeys(args.categoricalCols or [], "category")
@@ -34,7 +36,9 @@ def read_to_learn(source: Source, args: argparse.Namespace) -> DataFrame:
         return key in roles or (key not in excluded and (not features or key in features))
 
     rows = source.read(is_needed).typed()
-    return rows.drop(*(require_column(name, rows.columns, "--exclude") for name in args.exclude))
+    rows = rows.drop(*(require_column(name, rows.columns, "--exclude") for name in args.exclude))
+    # Learning reads its table several times, and text would be parsed whole each time.
+    return cached(rows) if source.format in ("csv", "json") else nullcontext(rows)
 
 
 def read_for_tree(source: Source, columns: list[Feature | Label]) -> Table:

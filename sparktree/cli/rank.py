@@ -9,6 +9,5 @@ from sparktree.spark.rank import rank_features
 
 
 def run(args: argparse.Namespace) -> None:
-    with session(args) as spark:
-        rows = read_to_learn(source_of(spark, args), args)
+    with session(args) as spark, read_to_learn(source_of(spark, args), args) as rows:
         print_result(rank_features(rows, **given(args, COLUMN_PARAMS)), args.json)

@@ -33,13 +33,13 @@ def run(args: argparse.Namespace) -> None:
         refuse_overlap(args.model, target, source.places())
         check_model_target(target, args.overwrite)
         log.info(f"Reading {args.data}")
-        rows = read_to_learn(source, args)
-        rows, held_out = hold_out(rows, args.test_fraction) if args.test_fraction else (rows, None)
-        tree = estimator.fit(rows).tree
-        save_tree(tree, args.model, spark, overwrite=args.overwrite)
-        log.info(f"Saved {args.model}: depth {tree.depth}, {tree.num_leaves:,} leaves")
-        if held_out is not None:
-            print_result(evaluate(tree, held_out), args.json)
+        with read_to_learn(source, args) as table:
+            rows, held_out = hold_out(table, args.test_fraction) if args.test_fraction else (table, None)
+            tree = estimator.fit(rows).tree
+            save_tree(tree, args.model, spark, overwrite=args.overwrite)
+            log.info(f"Saved {args.model}: depth {tree.depth}, {tree.num_leaves:,} leaves")
+            if held_out is not None:
+                print_result(evaluate(tree, held_out), args.json)
 
 
 def hold_out(rows: DataFrame, fraction: float) -> tuple[DataFrame, DataFrame]:

@@ -5,6 +5,8 @@ A column's plan is built as SQL text, because thousands of columns take minutes 
 
 from collections.abc import Mapping, Sequence
 
+from sparktree.spark.columns import sql_type
+
 #: Missing in a column of numbers, dates or booleans. In a column of text these are values.
 MARKERS = ("na", "n/a", "#n/a", "<na>", "nan", "-nan", "nat", "null", "none", "?", "-", "\\n")
 
@@ -19,6 +21,7 @@ def _number(point: str, thousands: str) -> str:
     return rf"{_SIGN}(?:(?:\d+[{point}]?\d*|[{point}]\d+)(?:e[-+]?\d+)?|{grouped}|inf|infinity)"
 
 
+_INTEGER = r"[-+]?(?:0|[1-9][0-9]{0,17})"
 _POINT, _COMMA = _number(".", "," + _GROUP_MARKS), _number(",", "." + _GROUP_MARKS)
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
 _MONTH = (
@@ -60,14 +63,24 @@ def _group(cell: str, pattern: str, group: int) -> str:
     return f"regexp_extract({cell}, {literal(f'(?i){pattern}')}, {group})"
 
 
+def simple_shape(cell: str, options: Mapping[str, str]) -> str:
+    """The `shape` of the commonest numbers, found several times as fast. Null for any other cell."""
+    unambiguous = r"-?(?![1-9]\d{0,2}[.,]\d{3}$)\d++"
+    point, comma = (_matches(cell, rf"{unambiguous}[{mark}]\d++") for mark in ".,")
+    return f"""CASE WHEN {_by_format(cell, options)} IS NOT NULL THEN NULL
+        WHEN {point} THEN 'point'
+        WHEN {_matches(cell, _INTEGER)} THEN 'integer'
+        WHEN {comma} THEN 'comma' END"""
+
+
 def shape(cell: str, options: Mapping[str, str]) -> str:
-    """Names all the ways that a trimmed cell can be read, joined by spaces. The common cases come first."""
+    """Names all the ways that a trimmed cell can be read, joined by spaces."""
     with_unit = rf"{_SIGN}[{_UNITS}] ?{_SIGN}\d[\d., ]*|{_SIGN}\d[\d., ]*[ \u00a0]?[{_UNITS}]"
     point, comma = _matches(cell, _POINT), _matches(cell, _COMMA)
     return f"""CASE
         WHEN {cell} IS NULL THEN 'empty'
         WHEN {_by_format(cell, options)} IS NOT NULL THEN {_time_shape(cell, "'format'")}
-        WHEN {_matches(cell, r"[-+]?(?:0|[1-9][0-9]{0,17})")} THEN 'integer'
+        WHEN {_matches(cell, _INTEGER)} THEN 'integer'
         WHEN {_matches(cell, r"[-+]?0[0-9]+")} THEN 'code'
         WHEN {_matches(cell, r"[-+]?[0-9]+")} THEN if(try_cast({cell} AS bigint) IS NULL, 'code', 'integer')
         WHEN {point} THEN if({comma}, if({_matches(cell, ".*[.,].*")}, 'point comma', 'plain'), 'point')
@@ -144,4 +157,4 @@ def as_time(cell: str, spellings: Sequence[str], dtype: str, options: Mapping[st
         _by_format(cell, options) if each == "format" else f"concat({_iso_day(cell, each)}, {clock})"
         for each in spellings
     ]
-    return f"coalesce({', '.join(f'try_cast({each} AS {dtype})' for each in tries)})"
+    return f"coalesce({', '.join(f'try_cast({each} AS {sql_type(dtype)})' for each in tries)})"

@@ -38,17 +38,11 @@ def survey(rows: DataFrame, columns: Sequence[str], reading: ReadOptions) -> lis
     if not columns:
         return surveys
     is_word = f"shape = 'text' AND length(cell) <= {_LONGEST_WORD}"
-    # Only words are shuffled, to find their twins. Other cells are merged into a few buckets first.
     keys = _shapes(rows, columns, reading).selectExpr(
-        "at",
-        "shape",
-        f"if({is_word}, cell, NULL) AS word",
-        f"if({is_word}, 0, pmod(hash(cell), {_BUCKETS})) AS bucket",
+        "at", "shape", "count", f"if({is_word}, cell, NULL) AS word", f"if({is_word}, 0, bucket) AS bucket"
     )
     found = (
-        keys.groupBy(*keys.columns)
-        .count()
-        .groupBy("at", "shape", "bucket", F.lower("word"))
+        keys.groupBy("at", "shape", "bucket", F.lower("word"))
         .agg(F.sum("count").alias("count"), F.min("word").alias("low"), F.max("word").alias("high"))
         .groupBy("at", "shape")
         .agg(F.sum("count"), F.count("*"), F.expr("min(if(low != high, array(low, high), NULL))"))
@@ -61,16 +55,32 @@ def survey(rows: DataFrame, columns: Sequence[str], reading: ReadOptions) -> lis
 
 
 def _shapes(rows: DataFrame, columns: Sequence[str], reading: ReadOptions) -> DataFrame:
-    """A row per cell keeps the plan the same size for any number of columns."""
-    return (
-        rows.selectExpr(f"posexplode(array({', '.join(columns)})) AS (at, cell)")
-        .selectExpr("at", f"{cells.trimmed('cell', reading.markers)} AS cell")
-        .selectExpr("at", "cell", f"{cells.shape('cell', reading.options)} AS shape")
+    """Counts equal cells first, since a shape is slow to find. Simple numbers are counted by bucket."""
+    keys = (
+        _cells(rows, columns, reading)
+        .selectExpr("*", f"{cells.simple_shape('cell', reading.options)} AS simple")
+        .selectExpr(
+            "at",
+            "simple",
+            "if(simple IS NULL, cell, NULL) AS cell",
+            f"pmod(hash(cell), {_BUCKETS}) AS bucket",
+        )
     )
+    counted = keys.groupBy(*keys.columns).count()
+    return counted.selectExpr("*", f"coalesce(simple, {cells.shape('cell', reading.options)}) AS shape")
+
+
+def _cells(rows: DataFrame, columns: Sequence[str], reading: ReadOptions) -> DataFrame:
+    """A row per cell keeps the plan the same size for any number of columns."""
+    exploded = rows.selectExpr(f"posexplode(array({', '.join(columns)})) AS (at, cell)")
+    return exploded.selectExpr("at", f"{cells.trimmed('cell', reading.markers)} AS cell")
 
 
 def _example(rows: DataFrame, column: str, reading: ReadOptions, shapes: Collection[str]) -> str:
-    matching = _shapes(rows, [column], reading).selectExpr(
+    shaped = _cells(rows, [column], reading).selectExpr(
+        "cell", f"{cells.shape('cell', reading.options)} AS shape"
+    )
+    matching = shaped.selectExpr(
         f"if({cells.one_of('shape', list(shapes))}, left(cell, {_LONGEST_WORD}), NULL) AS cell"
     )
     return repr(matching.agg(F.min("cell")).collect()[0][0])
