@@ -20,5 +20,6 @@ def class_scores(probabilities: Array, costs: Array | None) -> Array:
 
 def decide(probabilities: Array, costs: Array | None) -> Array:
     """The index of the class to predict for each row."""
-    scores = class_scores(probabilities, costs)
-    return np.argmax(scores >= scores.max(axis=1, keepdims=True) - TIE, axis=1)
+    # NumPy is slow along a short last axis.
+    scores = np.ascontiguousarray(class_scores(probabilities, costs).T)
+    return np.argmax(scores >= scores.max(axis=0) - TIE, axis=0)

@@ -135,7 +135,7 @@ class FittedTree:
         answers = np.zeros((codes.shape[1], self.answers.shape[1]))
         for ended in self.ends(codes):
             if ended.weight is None:
-                answers[ended.row] = self.answers[ended.node]
+                answers[ended.row] = self.answers.take(ended.node, axis=0)
                 continue
             for total, own in zip(answers.T, self.answers.T, strict=True):
                 np.add.at(total, ended.row, own[ended.node] * ended.weight)

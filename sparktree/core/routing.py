@@ -67,9 +67,9 @@ class Visit(NamedTuple):
 def apply_tests(nodes: Nodes, codes: Array, entries: Entries) -> Visit:
     """Puts each entry to its node's test. `codes` has one row per feature."""
     node = entries.node
-    code = codes.reshape(-1)[nodes.feature[node] * codes.shape[1] + entries.row]
-    child = nodes.first_child[node] + (code > nodes.cut[node])
-    kind = nodes.kind[node]
+    code = codes.reshape(-1).take(nodes.feature.take(node) * codes.shape[1] + entries.row)
+    child = nodes.first_child.take(node) + (code > nodes.cut.take(node))
+    kind = nodes.kind.take(node)
     if len(grouped := np.flatnonzero(kind == GROUPS)):
         tests = node[grouped]
         keys = pair(nodes.table[tests], code[grouped])
@@ -108,7 +108,7 @@ def walk(nodes: Nodes, codes: Array, entries: Entries, step: float = 0.0) -> Ite
         if arrived is None:
             pending.pop()
             continue
-        at_leaf = nodes.kind[arrived.node] == LEAF
+        at_leaf = nodes.kind.take(arrived.node) == LEAF
         if ended := np.count_nonzero(at_leaf):
             yield Visit(arrived.where(at_leaf), np.full(ended, STAY), np.full(ended, MISSING))
         if ended < len(at_leaf):
