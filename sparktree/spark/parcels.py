@@ -8,6 +8,7 @@ from itertools import chain
 from typing import Any
 
 import pyarrow as pa
+import pyspark
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, GroupedData
 
@@ -18,6 +19,8 @@ log = logging.getLogger(__name__)
 
 _SCHEMA = "key int, parcel binary"
 _ARROW_SCHEMA = pa.schema([("key", pa.int32()), ("parcel", pa.binary())])
+#: With useLargeVarTypes Spark sends large_binary. Before 4.3 a group must answer in binary all the same.
+_WANTS_TYPES_AS_SENT = not pyspark.__version__.startswith(("4.1.", "4.2."))
 _HELD_IN_MEMORY = 128 * 2**20
 
 Keyed = Iterable[tuple[int, Any]]
@@ -43,8 +46,8 @@ def merge_parcels(parcels: DataFrame, merge: Callable[[int, Iterator[Any]], Any]
     ) -> Iterator[pa.RecordBatch]:
         first = next(batches)
         merged = merge(key[0].as_py(), _unwrap(chain([first], batches)))
-        # The session decides between Arrow's two binary types, and wants back the one that it sent.
-        yield from (batch.cast(first.schema) for batch in _wrap([(key[0].as_py(), merged)]))
+        schema = first.schema if _WANTS_TYPES_AS_SENT else _ARROW_SCHEMA
+        yield from (batch.cast(schema) for batch in _wrap([(key[0].as_py(), merged)]))
 
     return collect_parcels(group_by(parcels, "key").applyInArrow(merge_group, _SCHEMA))
 
