@@ -13,7 +13,7 @@ def own_answers(nodes: Nodes, regression: bool) -> Array:
 def lean_on_parents(nodes: Nodes, answers: Array, shares: Array) -> Array:
     """The answers after each node, from the top down, has taken its share from its parent's."""
     answers = answers.copy()
-    for tests in nodes.test_levels(nodes.roots()):
+    for tests in nodes.split_levels(nodes.roots()):
         children = nodes.children(tests)
         above = np.repeat(answers[tests], nodes.child_count[tests], axis=0)
         answers[children] += shares[children, None] * (above - answers[children])

@@ -20,8 +20,8 @@ UNSEEN = 2**31 - 1
 MAX_NODES = 10_000_000
 MAX_NODE_STATS = 200_000_000
 
-_TEST_FIELDS = ("kind", "feature", "cut", "gap", "table", "default", "first_child", "child_count")
-_NODE_FIELDS = ("weight", "stats", "depth", "rows", "key", *_TEST_FIELDS)
+_SPLIT_FIELDS = ("kind", "feature", "cut", "gap", "table", "default", "first_child", "child_count")
+_NODE_FIELDS = ("weight", "stats", "depth", "rows", "key", *_SPLIT_FIELDS)
 
 
 def pair(high: Array, low: Array | int) -> Array:
@@ -65,7 +65,7 @@ class Nodes:
     def leaves(cls, weight: Array, stats: Array, depth: Array, rows: Array | None = None) -> Nodes:
         rows = weight.copy() if rows is None else rows
         key = np.zeros(len(weight), np.uint64)
-        return cls(weight, stats, depth, rows, key, *(np.zeros(len(weight), np.int64) for _ in _TEST_FIELDS))
+        return cls(weight, stats, depth, rows, key, *(np.zeros(len(weight), np.int64) for _ in _SPLIT_FIELDS))
 
     def __len__(self) -> int:
         return len(self.weight)
@@ -98,7 +98,7 @@ class Nodes:
             levels.append(below)
         return levels
 
-    def test_levels(self, roots: Array | None = None) -> list[Array]:
+    def split_levels(self, roots: Array | None = None) -> list[Array]:
         """Like `levels`, without the leaves."""
         return [level[self.kind[level] != LEAF] for level in self.levels(roots)[:-1]]
 
@@ -118,7 +118,7 @@ class Nodes:
     def over_leaves(self, values: Array, roots: Array | None = None) -> Array:
         """For each node under `roots`, the sum of `values` over its leaves."""
         sums = values.copy()
-        for tests in reversed(self.test_levels(roots)):
+        for tests in reversed(self.split_levels(roots)):
             sums[tests] = self.sum_children(tests, sums)
         return sums
 
@@ -139,12 +139,12 @@ class Nodes:
         self.table_branches = np.concatenate([self.table_branches, branches[order]])
 
     def make_leaves(self, nodes: Array) -> None:
-        for name in _TEST_FIELDS:
+        for name in _SPLIT_FIELDS:
             getattr(self, name)[nodes] = 0
 
-    def take_tests(self, nodes: Array, donors: Array) -> None:
+    def take_splits(self, nodes: Array, donors: Array) -> None:
         """Moves each donor's test, and with it the donor's children, to a node."""
-        for name in _TEST_FIELDS:
+        for name in _SPLIT_FIELDS:
             getattr(self, name)[nodes] = getattr(self, name)[donors]
         self.make_leaves(donors)
 
@@ -169,7 +169,7 @@ class Nodes:
         """Replaces what hangs from some nodes with trees whose roots come first, in the same order."""
         offsets = self.append(*(trees for _, trees in cuttings))
         for (nodes, _), offset in zip(cuttings, offsets, strict=True):
-            self.take_tests(nodes, offset + np.arange(len(nodes)))
+            self.take_splits(nodes, offset + np.arange(len(nodes)))
 
     def compact(self) -> None:
         """Drops the nodes that pruning has cut off, and numbers the rest level by level."""
@@ -182,6 +182,6 @@ class Nodes:
         kept = Nodes(*(getattr(self, name)[order] for name in _NODE_FIELDS))
         kept.set_lookups(np.flatnonzero(kept.kind == GROUPS), *self.lookups(order[kept.kind == GROUPS]))
         kept.first_child = len(levels[0]) + starts_of(kept.child_count)
-        for tests in kept.test_levels(np.arange(len(levels[0]))):
+        for tests in kept.split_levels(np.arange(len(levels[0]))):
             kept.depth[kept.children(tests)] = np.repeat(kept.depth[tests] + 1, kept.child_count[tests])
         return kept

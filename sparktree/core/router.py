@@ -6,9 +6,9 @@ import numpy as np
 
 from sparktree.core.arrays import Array, starts_of
 from sparktree.core.nodes import CUT, GROUPS, LEAF, UNSEEN, Nodes
-from sparktree.core.routing import STAY, Instances, apply_tests, depth_first, descend
+from sparktree.core.routing import STAY, Instances, apply_splits, depth_first, descend
 
-#: Added to a child's number, this marks a row that only `apply_tests` can place.
+#: Added to a child's number, this marks a row that only `apply_splits` can place.
 _UNPLACED = -(2**30)
 _MOST_LOOKUPS = 16_000_000
 #: Arrays of this length stay in the processor's cache.
@@ -50,7 +50,7 @@ class Router:
         return cls(nodes, known.max(axis=1, initial=0).astype(np.int64) + 1)
 
     def step(self, codes: Array, instances: Instances) -> Array:
-        """Each instance's next node. One that is at a leaf, or needs `apply_tests`, stays where it is."""
+        """Each instance's next node. One that is at a leaf, or needs `apply_splits`, stays where it is."""
         following = np.empty(len(instances.row), np.int64)
         for start in range(0, len(following), _CHUNK):
             part = slice(start, start + _CHUNK)
@@ -83,7 +83,7 @@ class Router:
             if at_leaf.any():
                 yield arrived.where(at_leaf)
             if not at_leaf.all():
-                visit = apply_tests(self._nodes, codes, arrived.where(~at_leaf))
+                visit = apply_splits(self._nodes, codes, arrived.where(~at_leaf))
                 if (stays := visit.child == STAY).any():
                     yield visit.instances.where(stays)
                 pending.append(descend(self._nodes, visit, step))
@@ -94,7 +94,7 @@ class Router:
         stuck = np.flatnonzero(self._nodes.kind.take(leaves) != LEAF)
         while len(stuck):
             rows = instances.row[stuck]
-            children = apply_tests(self._nodes, codes, Instances(rows, leaves[stuck])).child
+            children = apply_splits(self._nodes, codes, Instances(rows, leaves[stuck])).child
             leaves[stuck] = self.slide(codes, Instances(rows, children))
             stuck = stuck[self._nodes.kind.take(leaves[stuck]) != LEAF]
         return leaves

@@ -66,7 +66,7 @@ class Visit(NamedTuple):
     code: Array
 
 
-def apply_tests(nodes: Nodes, codes: Array, instances: Instances) -> Visit:
+def apply_splits(nodes: Nodes, codes: Array, instances: Instances) -> Visit:
     """Puts each entry to its node's test. `codes` has one row per feature."""
     node = instances.node
     code = codes.reshape(-1).take(nodes.feature.take(node) * codes.shape[1] + instances.row)
@@ -124,6 +124,6 @@ def walk(nodes: Nodes, codes: Array, instances: Instances, step: float = 0.0) ->
         if ended := np.count_nonzero(at_leaf):
             yield Visit(arrived.where(at_leaf), np.full(ended, STAY), np.full(ended, MISSING))
         if ended < len(at_leaf):
-            visit = apply_tests(nodes, codes, arrived.where(~at_leaf))
+            visit = apply_splits(nodes, codes, arrived.where(~at_leaf))
             yield visit
             pending.append(descend(nodes, visit, step))

@@ -17,7 +17,7 @@ import numpy as np
 from sparktree.core.arrays import Array, runs, starts_of
 from sparktree.core.fitted import FittedModel
 from sparktree.core.nodes import LEAF, Nodes
-from sparktree.core.routing import BLEND, Instances, apply_tests
+from sparktree.core.routing import BLEND, Instances, apply_splits
 
 #: A group's arrays fit the processor's cache. Those kept for a whole tree, or along a path, fit memory.
 _CELLS_PER_GROUP = 2**16
@@ -164,7 +164,7 @@ class _Visit:
         """The child (or STAY or BLEND) at each of the tests, for each distinct code."""
         codes = self.distinct.shape[1]
         everywhere = Instances(np.tile(np.arange(codes), len(tests)), np.repeat(tests, codes))
-        return apply_tests(self.tree.nodes, self.distinct, everywhere).child.reshape(-1, codes)
+        return apply_splits(self.tree.nodes, self.distinct, everywhere).child.reshape(-1, codes)
 
     def _answer_here(self, group: slice, child: Array, places: Array, blended: Array) -> Array:
         """The answer for the part of each row that goes on to no further test."""

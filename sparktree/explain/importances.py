@@ -25,6 +25,6 @@ def feature_importances(tree: FittedModel) -> dict[str, float]:
 def _members(nodes: Nodes) -> Array:
     """Which tree each node belongs to."""
     member = np.arange(len(nodes))
-    for tests in nodes.test_levels(nodes.roots()):
+    for tests in nodes.split_levels(nodes.roots()):
         member[nodes.children(tests)] = np.repeat(member[tests], nodes.child_count[tests])
     return member

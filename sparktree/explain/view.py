@@ -14,7 +14,7 @@ import numpy as np
 from sparktree.core.arrays import Array
 from sparktree.core.decision import THRESHOLD_SLACK, class_scores
 from sparktree.core.errors import SparktreeError
-from sparktree.core.fitted import Cut, FittedModel, FittedTree, Groups, Test
+from sparktree.core.fitted import Cut, FittedModel, FittedTree, Groups, Split
 from sparktree.core.nodes import LEAF
 from sparktree.core.spec import Feature
 from sparktree.explain.conditions import Condition, Path, extended
@@ -115,14 +115,14 @@ class TreeView:
     @cached_property
     def leaves_under(self) -> Array:
         leaves = self.is_leaf.astype(np.int64)
-        for tests in reversed(self._nodes.test_levels()):
+        for tests in reversed(self._nodes.split_levels()):
             leaves[tests] = self._nodes.sum_children(tests, leaves)
         return leaves
 
     def split(self, node: int) -> Split:
         """Of a node that is no leaf."""
         if node not in self._splits:
-            test = self.tree.test(node)
+            test = self.tree.split_at(node)
             assert test is not None
             asks, otherwise = _branches_of(test)
             branches = [
@@ -196,7 +196,7 @@ class TreeView:
         return shares / np.where(overall > 0, overall, 1)
 
 
-def _branches_of(test: Test) -> tuple[list[tuple[Operator, Any, Condition]], int | None]:
+def _branches_of(test: Split) -> tuple[list[tuple[Operator, Any, Condition]], int | None]:
     """Each branch's operator, value and condition, and the branch that takes the remaining rows."""
     match test:
         case Cut(feature, threshold, default):

@@ -224,7 +224,7 @@ def _fill(nodes: Nodes, leaves: list[Any], name: str, regression: bool) -> Label
         label = Label(name, dtype, tuple(columns))
         nodes.stats = np.zeros((len(nodes), len(columns)))
         nodes.stats[at_leaves, [columns[each] for each in labels]] = 1
-    for tests in reversed(nodes.test_levels()):
+    for tests in reversed(nodes.split_levels()):
         nodes.weight[tests] = nodes.sum_children(tests, nodes.weight)
         nodes.stats[tests] = nodes.sum_children(tests, nodes.stats)
     nodes.rows = nodes.weight.copy()

@@ -173,7 +173,7 @@ class _Flow:
         self._nodes = nodes = top.nodes
         self._trees = top.num_trees
         self._reached = reached = ended.copy()
-        for tests in reversed(nodes.test_levels(nodes.roots())):
+        for tests in reversed(nodes.split_levels(nodes.roots())):
             reached[tests] += nodes.sum_children(tests, reached)
         self._parents = nodes.parents()
         self.training_rows = float(nodes.rows[: self._trees].mean())

@@ -14,7 +14,7 @@ from sparktree.core.nodes import Nodes
 from sparktree.core.routing import Instances
 from sparktree.data.block import Block
 from sparktree.data.pieces import Keyed
-from sparktree.learn.count.histogram import slots_of
+from sparktree.learn.count.histogram import positions_in
 from sparktree.learn.count.layout import Layout
 from sparktree.learn.count.rows import MemoryRows, Work, arrivals
 from sparktree.spark.passes import Partitions, Task
@@ -51,7 +51,7 @@ def _deal_rows(nodes: Nodes, tasks: list[Array], layout: Layout, blocks: Iterato
     task_of = np.repeat(np.arange(len(tasks), dtype=np.min_scalar_type(len(tasks))), list(map(len, tasks)))
     for block in blocks:
         for instances in arrivals(top, block, roots, layout.objective):
-            task = task_of.take(slots_of(roots, instances.node))
+            task = task_of.take(positions_in(roots, instances.node))
             order = np.argsort(task, kind="stable")
             for start, length in zip(*runs(task[order]), strict=True):
                 own, key = instances.take(order[start : start + length]), int(task[order[start]])
@@ -70,7 +70,7 @@ def _finish(
         block = Block.join([part.rows for part in parts])
         node = np.concatenate([part.node for part in parts]).astype(np.int64)
         del parts
-        instances = Instances(np.arange(len(node)), slots_of(tasks[task], node), block.frequencies)
+        instances = Instances(np.arange(len(node)), positions_in(tasks[task], node), block.frequencies)
         own_roots = np.arange(len(tasks[task]))
         work(subtrees[task], own_roots, MemoryRows(block, layout, instances))
         yield task, subtrees[task].subtrees(own_roots)

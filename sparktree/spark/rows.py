@@ -12,7 +12,7 @@ from sparktree.core.arrays import Array, pack
 from sparktree.core.nodes import LEAF, Nodes
 from sparktree.data.block import Block
 from sparktree.explain.display import counted
-from sparktree.learn.count.histogram import Histogram, slots_of
+from sparktree.learn.count.histogram import Histogram, positions_in
 from sparktree.learn.count.layout import Layout
 from sparktree.learn.count.node_counts import NodeCounts, count_visits
 from sparktree.learn.count.rows import Batch, Work, arrivals
@@ -124,7 +124,7 @@ class SparkRows:
             for block in blocks:
                 found = np.zeros((1, len(leaves)))
                 for instances in arrivals(nodes, block, leaves, objective):
-                    found += np.bincount(slots_of(leaves, instances.node), minlength=len(leaves))
+                    found += np.bincount(positions_in(leaves, instances.node), minlength=len(leaves))
                 yield Histogram(np.arange(len(leaves)), found)
 
         return add_up(self._scan, "Measuring", sizes, 16 * len(leaves)).stats[0]
@@ -138,7 +138,7 @@ class _Pass:
     sizes: Array
 
     def counts(self, some: Array) -> Iterator[Histogram]:
-        return self.rows.count(self.tree, some, self.sizes[slots_of(self.nodes, some)])
+        return self.rows.count(self.tree, some, self.sizes[positions_in(self.nodes, some)])
 
     def batches(self, nodes: Nodes, frontier: Array) -> list[Batch]:
         return self.rows.batches(nodes, frontier)

@@ -9,7 +9,7 @@ from tests.support.reading import codes_of
 
 def leaf_by_hand(tree, row):
     node = 0
-    while test := tree.test(node):
+    while test := tree.split_at(node):
         value = row[test.feature.name]
         is_missing = value is None or value != value
         if isinstance(test, Groups):

@@ -30,7 +30,7 @@ def for_every_output(model, table):
 
 def answer_knowing(tree, row, node=0):
     """The answer from the definition, given only the columns that `row` holds."""
-    test, children = tree.test(node), tree.children(node)
+    test, children = tree.split_at(node), tree.children(node)
     if test is None:
         return tree.answers[node]
     if test.feature.name in row:

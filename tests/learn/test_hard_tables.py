@@ -206,5 +206,5 @@ def test_cart_prefers_a_real_feature_to_a_vast_column_but_can_still_use_it():
     random = np.random.default_rng(0)
     x, vast = random.normal(size=3000), random.integers(1000, size=3000)
     table = pa.table({"vast": vast.astype(str), "x": x, "label": (x > 0) ^ (random.random(3000) < 0.35)})
-    assert fit(table, algorithm="cart", maxDepth=1).test(0).feature.name == "x"
+    assert fit(table, algorithm="cart", maxDepth=1).split_at(0).feature.name == "x"
     assert fit(table.drop_columns("x"), algorithm="cart", maxDepth=1).num_leaves == 2

@@ -103,7 +103,7 @@ def test_the_best_of_all_groupings_is_found(seed, classes, categories):
 
     tree = fit({"v": value, "label": label}, categoricalCols=["v"], algorithm="cart", maxDepth=1)
 
-    assert sum(gini(label[np.isin(value, group)]) for group in tree.test(0).groups) == pytest.approx(best)
+    assert sum(gini(label[np.isin(value, group)]) for group in tree.split_at(0).groups) == pytest.approx(best)
 
 
 def test_categories_whose_rates_are_tiny_are_grouped_by_them():
@@ -113,7 +113,7 @@ def test_categories_whose_rates_are_tiny_are_grouped_by_them():
         "times": [10**9] * 4 + [10, 400, 11, 399],
     }
     tree = fit(table, algorithm="cart", impurity="entropy", frequencyCol="times", maxDepth=1)
-    assert tree.test(0).groups == [["a", "c"], ["b", "d"]]
+    assert tree.split_at(0).groups == [["a", "c"], ["b", "d"]]
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -43,8 +43,8 @@ def test_the_scale_of_weights_changes_no_test_and_no_answer(recipe, seed, scale)
     table = mixed_table(seed, weighted=True, regression="regression" in recipe)
     scaled = table.drop_columns(["weight"]).append_column("weight", [table["weight"].to_numpy() * scale])
     one, other = (fit(each, weightCol="weight", **recipe) for each in (table, scaled))
-    assert [one.test(node) for node in range(len(one.nodes))] == [
-        other.test(node) for node in range(len(other.nodes))
+    assert [one.split_at(node) for node in range(len(one.nodes))] == [
+        other.split_at(node) for node in range(len(other.nodes))
     ]
     np.testing.assert_allclose(one.answers, other.answers, rtol=1e-9, atol=1e-9)
 

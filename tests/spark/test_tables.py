@@ -40,7 +40,7 @@ def test_fish(spark):
 def test_cuts_keep_their_columns_type(rows, expression, threshold):
     df = rows.selectExpr(f"{expression} AS v", "NULL AS nothing", "label")
     model = TreeClassifier().fit(df)
-    assert model.tree.test(0).threshold == threshold
+    assert model.tree.split_at(0).threshold == threshold
     assert model.transform(df).where("prediction = label").count() == 40
 
 

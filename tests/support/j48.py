@@ -32,7 +32,7 @@ def _own_branches(tree):
     pending = [(0, "", 0)]
     while pending:
         node, text, threshold = pending.pop()
-        depth, weight, test = max(0, tree.nodes.depth[node] - 1), tree.nodes.weight[node], tree.test(node)
+        depth, weight, test = max(0, tree.nodes.depth[node] - 1), tree.nodes.weight[node], tree.split_at(node)
         if test is None:
             yield depth, text, threshold, labels[node], weight, weight - tree.nodes.stats[node].max()
             continue

@@ -199,7 +199,7 @@ def _with_counts(rng, spec, tests):
         nodes.weight[node] = rng.choice([1, 2, 2, 4, 7])
         for _ in range(int(nodes.weight[node])):
             nodes.stats[node, rng.randrange(classes or 1)] += 1 if classes else rng.uniform(-50, 100)
-    for level in reversed(nodes.test_levels()):
+    for level in reversed(nodes.split_levels()):
         nodes.weight[level] = nodes.sum_children(level, nodes.weight)
         nodes.stats[level] = nodes.sum_children(level, nodes.stats)
     nodes.rows = nodes.weight.copy()

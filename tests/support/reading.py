@@ -37,7 +37,7 @@ def with_counts(textbook, counts, **fields):
     tree = Tree.from_dict(textbook)
     nodes = tree.nodes
     nodes.stats[nodes.child_count == 0] = counts
-    for tests in reversed(nodes.test_levels()):
+    for tests in reversed(nodes.split_levels()):
         nodes.stats[tests] = nodes.sum_children(tests, nodes.stats)
     nodes.rows = nodes.weight = nodes.stats.sum(axis=1)
     return Tree(tree.spec, nodes, **fields)

@@ -72,7 +72,7 @@ class HistogramSum:
         return self._parts[0]
 
 
-def slots_of(batch: Array, nodes: Array) -> Array:
+def positions_in(batch: Array, nodes: Array) -> Array:
     """The position of each of `nodes` in `batch`, or -1."""
     slots = np.full(batch.max() + 2, -1)
     slots[batch] = np.arange(len(batch))
@@ -85,7 +85,7 @@ class HistogramBuilder:
     def __init__(self, block: Block, instances: Instances, batch: Array, layout: Layout, keys: Array) -> None:
         self._codes, self._widths, self._slots = block.codes, layout.widths, len(batch)
         self._drawn = None
-        slot = slots_of(batch, instances.node)
+        slot = positions_in(batch, instances.node)
         if layout.features_per_node:
             self._drawn = draw_features(keys, len(layout.widths), layout.features_per_node)
             sizes = np.bincount(slot + 1, minlength=len(batch) + 1)

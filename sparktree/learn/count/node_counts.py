@@ -33,7 +33,7 @@ def count_visits(nodes: Nodes, block: Block, instances: Instances, objective: Ob
     size, at_stops = len(nodes), count(stopped, stopped.node)
     sums = np.zeros((size, len(at_stops.stats)))
     sums[at_stops.keys] = at_stops.stats.T
-    for tests in reversed(nodes.test_levels(np.flatnonzero(np.bincount(instances.node, minlength=size)))):
+    for tests in reversed(nodes.split_levels(np.flatnonzero(np.bincount(instances.node, minlength=size)))):
         sums[tests] += nodes.sum_children(tests, sums)
     reached = np.flatnonzero(sums[:, -1])
     total = HistogramSum([Histogram(reached, np.ascontiguousarray(sums[reached].T))])

@@ -12,10 +12,10 @@ import numpy as np
 from sparktree.core.arrays import Array, pack
 from sparktree.core.nodes import LEAF, Nodes
 from sparktree.core.router import Router
-from sparktree.core.routing import BLEND, Instances, apply_tests, descend
+from sparktree.core.routing import BLEND, Instances, apply_splits, descend
 from sparktree.data.block import Block
 from sparktree.data.copies import row_hashes
-from sparktree.learn.count.histogram import Histogram, HistogramBuilder, slots_of
+from sparktree.learn.count.histogram import Histogram, HistogramBuilder, positions_in
 from sparktree.learn.count.layout import Layout
 from sparktree.learn.count.node_counts import NodeCounts, count_visits
 from sparktree.learn.objective import Objective
@@ -101,7 +101,7 @@ class _MemoryBatch:
         return self._instances_at(self.nodes)
 
     def counts(self, some: Array) -> Iterator[Histogram]:
-        layout, keys = self._rows.layout, self._keys[slots_of(self.nodes, some)]
+        layout, keys = self._rows.layout, self._keys[positions_in(self.nodes, some)]
         builder = HistogramBuilder(self._rows.block, self._instances, some, layout, keys)
         for features in layout.alike_features():
             yield from builder.count(features)
@@ -116,7 +116,7 @@ class _MemoryBatch:
         if not sizes[tests].any():
             return self._rows.pack(nodes, frontier, sizes[frontier], partial(_among, moved, sizes))
 
-        visit = apply_tests(nodes, codes, at_nodes(moved, tests))
+        visit = apply_splits(nodes, codes, at_nodes(moved, tests))
         blended = np.bincount(visit.instances.node[visit.child == BLEND], minlength=len(nodes))
         sizes += np.bincount(visit.child[visit.child >= 0], minlength=len(nodes))
         sizes[nodes.children(tests)] += np.repeat(blended[tests], nodes.child_count[tests])

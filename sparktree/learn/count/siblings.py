@@ -7,7 +7,7 @@ import numpy as np
 
 from sparktree.core.arrays import Array, is_first, ranges
 from sparktree.core.nodes import MISSING, Nodes, pair, unpair
-from sparktree.learn.count.histogram import Histogram, slots_of
+from sparktree.learn.count.histogram import Histogram, positions_in
 from sparktree.learn.count.layout import Layout
 from sparktree.learn.count.rows import Batch
 
@@ -88,6 +88,6 @@ def _pairs(batch: Array, nodes: Nodes, parents: Parents, layout: Layout) -> tupl
     _, missing_cells = parents.cells(nodes.feature[tests], slots, (MISSING, MISSING + 1))
     is_exact = ~(nodes.blends()[tests] & (missing_cells > 0))
     is_worth_it = is_worth_subtracting(nodes.rows[large], layout)
-    small, large = slots_of(batch, small), slots_of(batch, large)
+    small, large = positions_in(batch, small), positions_in(batch, large)
     chosen = np.flatnonzero(is_exact & is_worth_it & (small >= 0) & (large >= 0))
     return slots[chosen], small[chosen], large[chosen]

@@ -10,7 +10,7 @@ from sparktree.core.nodes import LEAF, Nodes
 
 def critical_alphas(nodes: Nodes, savings: Array) -> Array:
     """For each test, the least alpha at which it is pruned away."""
-    levels = nodes.test_levels()
+    levels = nodes.split_levels()
     alphas = np.zeros(len(nodes))
     first, count, saved = nodes.first_child.tolist(), nodes.child_count.tolist(), savings.tolist()
     # For each finished subtree, the parts that fall at different alphas: (-alpha, saving, leaves added).

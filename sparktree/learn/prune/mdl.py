@@ -17,7 +17,7 @@ PRICE = 0.55
 def prune_by_mdl(nodes: Nodes, layout: Layout, recipe: Recipe) -> None:
     profit = bits_saved(nodes, layout.objective, recipe) - prices(nodes, layout)
     kept_profit = np.zeros(len(nodes))
-    for tests in reversed(nodes.test_levels()):
+    for tests in reversed(nodes.split_levels()):
         subtree_profit = profit[tests] + nodes.sum_children(tests, kept_profit)
         kept_profit[tests] = np.maximum(subtree_profit, 0)
         nodes.make_leaves(tests[subtree_profit <= 0])

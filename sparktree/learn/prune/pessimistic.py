@@ -69,7 +69,7 @@ def collapse(nodes: Nodes, estimate: ErrorEstimate) -> None:
 
 def prune_by_error(nodes: Nodes, estimate: ErrorEstimate) -> None:
     errors = estimate.expected(nodes)
-    for tests in reversed(nodes.test_levels()):
+    for tests in reversed(nodes.split_levels()):
         as_subtree = nodes.sum_children(tests, errors)
         kept = errors[tests] > as_subtree + MARGIN
         errors[tests[kept]] = as_subtree[kept]

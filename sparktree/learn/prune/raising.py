@@ -10,7 +10,7 @@ import numpy as np
 
 from sparktree.core.arrays import Array, runs, starts_of
 from sparktree.core.nodes import LEAF, Nodes, pair
-from sparktree.learn.count.histogram import slots_of
+from sparktree.learn.count.histogram import positions_in
 from sparktree.learn.count.node_counts import NodeCounts
 from sparktree.learn.count.rows import Rows
 from sparktree.learn.criteria import EPSILON
@@ -48,9 +48,9 @@ def _with_heaviest_raised(
 ) -> tuple[Nodes, Array]:
     """A small copy to send rows down, without the `idle` subtrees, and where the tests are in it."""
     trial = nodes.copy()
-    trial.take_tests(tests, heaviest)
+    trial.take_splits(tests, heaviest)
     trial.make_leaves(idle)
-    return trial.subtrees(roots), slots_of(np.concatenate(trial.levels(roots)), tests)
+    return trial.subtrees(roots), positions_in(np.concatenate(trial.levels(roots)), tests)
 
 
 def _expected_errors(nodes: Nodes, tests: Array, estimate: ErrorEstimate) -> tuple[Array, Array]:
@@ -64,7 +64,7 @@ def _expected_errors(nodes: Nodes, tests: Array, estimate: ErrorEstimate) -> tup
 
 def _open_up(nodes: Nodes, roots: Array, rows: Rows, estimate: ErrorEstimate) -> Array:
     """The tests under `roots` that are left to settle, once the small subtrees are settled in tasks."""
-    tests = np.concatenate([roots[:0], *nodes.test_levels(roots)])
+    tests = np.concatenate([roots[:0], *nodes.split_levels(roots)])
     is_small = rows.are_small(nodes, tests)
     small = tests[is_small]
     if len(topmost := small[~np.isin(nodes.parents()[small], small)]):
@@ -88,7 +88,7 @@ def _recount(nodes: Nodes, roots: Array, rows: Rows) -> None:
     objective = rows.layout.objective
     while True:
         tally = rows.tally(nodes)
-        tests = np.concatenate(nodes.test_levels(roots))
+        tests = np.concatenate(nodes.split_levels(roots))
         new = np.isin(tally.stray_nodes, tests)
         if new.any() and tally.blended[-1, tests].any():  # The new branches change the shares.
             _add_branches(nodes, tally, new, objective)
@@ -126,7 +126,7 @@ def _add_branches(nodes: Nodes, tally: NodeCounts, new: Array, objective: Object
     leaders = np.sort(first_category)
     children = child[leaders]
     (first_copy,) = nodes.append(objective.leaves(nodes.stats[children].T, nodes.depth[children]))
-    nodes.take_tests(first_copy + np.arange(len(children)), children)
+    nodes.take_splits(first_copy + np.arange(len(children)), children)
 
     # Point the tests at the copies.
     first_of_test, nodes.child_count[tests] = runs(owners[leaders])

@@ -62,7 +62,7 @@ def keep_best(nodes: Nodes, savings: Array, max_leaves: int, root: int = 0) -> N
     best: dict[int, Array] = {}
     shares: dict[int, list[Array]] = {}
     for test in np.concatenate(
-        [np.zeros(0, np.int64), *reversed(nodes.test_levels(np.array([root])))]
+        [np.zeros(0, np.int64), *reversed(nodes.split_levels(np.array([root])))]
     ).tolist():
         together, shares[test] = np.zeros(1), []
         for child in _children(nodes, test):

@@ -16,7 +16,7 @@ def prune_top_down(nodes: Nodes, savings: Array, margin: float) -> None:
 def prune_bottom_up(nodes: Nodes, savings: Array, margin: float) -> None:
     """Reduced-error pruning: each test is judged with what is left of its subtree."""
     kept_savings = np.zeros(len(nodes))
-    for tests in reversed(nodes.test_levels()):
+    for tests in reversed(nodes.split_levels()):
         together = savings[tests] + nodes.sum_children(tests, kept_savings)
         fails = _fails(together, margin, savings[tests])
         kept_savings[tests] = np.where(fails, 0, together)
