@@ -83,6 +83,7 @@ def _score(command: argparse.ArgumentParser) -> None:
         "--overwrite-partitions", action="store_true", help="replace only the partitions written"
     )
     mode.add_argument("--append", action="store_true", help="add to an earlier result")
+    command.add_argument("--run-id", metavar="KEY", help="with --append: add this key's rows only once")
     command.add_argument("--output-format", choices=FORMATS, help="default: by the extension, else parquet")
     command.add_argument("--output-option", help="one of Spark's writer options", **PAIRS)
     command.add_argument("--partition-by", default=[], help="a folder for each value", **NAMES)

@@ -24,7 +24,7 @@ _FLAGS = {
 #: What to do about Spark's own errors, by a text that they hold.
 _ADVICE = {
     r"DATA_SOURCE_NOT_FOUND|DELTA_CONFIGURE_SPARK|ClassNotFoundException|No FileSystem for scheme": (
-        "Add the connector to Spark, as with --conf spark.jars.packages=... (see docs/tables.md)."
+        "Add the connector to Spark, as with --conf spark.jars.packages=... (see docs/writing.md)."
     ),
     r"DELTA_INVALID_CHARACTERS": "Set the table's property delta.columnMapping.mode to name.",
     r"OutOfMemoryError": "Give Spark more, as with --conf spark.driver.memory=4g.",

@@ -134,6 +134,8 @@ class WriteOptions:
     overwrite_partitions: bool = False
     #: In CSV, put no ' before text that a spreadsheet would run.
     allow_formulas: bool = False
+    #: Names an append. If the output already holds the append of that name, nothing is written.
+    run_id: str | None = None
 
     def __post_init__(self) -> None:
         modes = [
@@ -143,6 +145,11 @@ class WriteOptions:
             raise SparktreeError(f"Choose either {modes[0]} or {modes[1]}.")
         if self.overwrite_partitions and not self.partition_by:
             raise SparktreeError(f"{modes[0]} needs {spell('partition_by', ['COL'])}.")
+        if self.run_id is not None and not (self.append and self.run_id.strip()):
+            raise SparktreeError(
+                f"{spell('run_id', 'KEY')} names an append, so it needs {spell('append')} and a key that is "
+                "not empty. Every other kind of write is already safe to repeat."
+            )
         if self.format not in (None, *FORMATS):
             raise SparktreeError(
                 f"The format to write must be one of {', '.join(FORMATS)}, not {self.format!r}."

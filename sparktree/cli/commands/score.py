@@ -34,6 +34,7 @@ def run(args: argparse.Namespace) -> None:
         args.append,
         args.overwrite_partitions,
         args.allow_formulas,
+        args.run_id,
     )
     # The job counts as unfinished until Spark has stopped too, which takes long enough to be killed in.
     with ExitStack() as cleanup, session(args) as spark:
