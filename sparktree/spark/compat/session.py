@@ -1,6 +1,7 @@
 """What a session is and can do: its version, its slots, broadcasts and caches."""
 
 import logging
+import re
 import threading
 import uuid
 from collections.abc import Callable, Iterator
@@ -24,7 +25,31 @@ _broadcasting = threading.Lock()
 
 
 def is_connect(spark: SparkSession) -> bool:
-    return type(spark).__module__.startswith("pyspark.sql.connect")
+    """Tells whether this is a Spark Connect session, or a platform's subclass of one."""
+    return any(each.__module__.startswith("pyspark.sql.connect") for each in type(spark).__mro__)
+
+
+def driver_jvm(spark: SparkSession) -> Any | None:
+    """Returns py4j's view of the driver's JVM, or None for a Connect client, which cannot reach it."""
+    return None if is_connect(spark) else spark._jvm
+
+
+def runs_here(spark: SparkSession) -> bool:
+    """Tells whether the tasks are known to run on this machine, and so see the files that Python sees."""
+    return not is_connect(spark) and re.fullmatch(r"local(\[.*\])?", spark.sparkContext.master) is not None
+
+
+def session_setting(spark: SparkSession, key: str, default: str = "") -> str:
+    """Returns a setting of the session, or `default` if it has no value or the platform refuses to tell.
+
+    Serverless platforms show only a few settings. They also keep users from changing the others, so
+    Spark's own default is the right `default` to give.
+    """
+    try:
+        value = spark.conf.get(key)
+    except Exception:  # Each version and platform has an error of its own for this.
+        return default
+    return default if value is None else str(value)
 
 
 def server_version(spark: SparkSession) -> tuple[int, int]:
