@@ -49,7 +49,7 @@ class IsMissing(NamedTuple):
     feature: Feature
 
 
-Split = Cut | Groups | IsMissing
+SplitRule = Cut | Groups | IsMissing
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -218,7 +218,7 @@ class FittedTree(FittedModel):
         first = int(self.nodes.first_child[node])
         return range(first, first + int(self.nodes.child_count[node]))
 
-    def split_at(self, node: int) -> Split | None:
+    def split_at(self, node: int) -> SplitRule | None:
         """What a node asks, or None for a leaf."""
         kind = self.nodes.kind[node]
         if kind == LEAF:

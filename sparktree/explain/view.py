@@ -14,7 +14,7 @@ import numpy as np
 from sparktree.core.arrays import Array
 from sparktree.core.decision import THRESHOLD_SLACK, class_scores
 from sparktree.core.errors import SparktreeError
-from sparktree.core.fitted import Cut, FittedModel, FittedTree, Groups, Split
+from sparktree.core.fitted import Cut, FittedModel, FittedTree, Groups, SplitRule
 from sparktree.core.nodes import LEAF
 from sparktree.core.spec import Feature
 from sparktree.explain.conditions import Condition, Path, extended
@@ -196,7 +196,7 @@ class TreeView:
         return shares / np.where(overall > 0, overall, 1)
 
 
-def _branches_of(test: Split) -> tuple[list[tuple[Operator, Any, Condition]], int | None]:
+def _branches_of(test: SplitRule) -> tuple[list[tuple[Operator, Any, Condition]], int | None]:
     """Each branch's operator, value and condition, and the branch that takes the remaining rows."""
     match test:
         case Cut(feature, threshold, default):
