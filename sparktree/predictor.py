@@ -15,13 +15,12 @@ import pyarrow as pa
 
 from sparktree.core import model_file
 from sparktree.core.arrays import Array
-from sparktree.core.decision import class_index, cost_matrix
+from sparktree.core.decision import class_index, cost_matrix, require_clear_positive
 from sparktree.core.errors import ModelFileError, SparktreeError
 from sparktree.core.files import write_atomically
 from sparktree.core.fitted import FittedForest, FittedModel
 from sparktree.core.inputs.rows import RowReader
 from sparktree.core.inputs.tables import to_table
-from sparktree.core.spec import name_some
 from sparktree.explain.attribution import attribute
 from sparktree.explain.importances import feature_importances
 from sparktree.learn.in_memory import fit_table
@@ -105,8 +104,8 @@ class Predictor(FittedModel):
         self._require_classes("threshold")
         Settings.of({"threshold": threshold})
         model = self if positiveClass is None else self.with_positive_class(positiveClass)
-        if threshold is not None and model.positive_index is None:
-            raise SparktreeError(f"A threshold needs a positiveClass, one of {name_some(self.classes)}.")
+        if threshold is not None and model.positive is None:
+            require_clear_positive(self.spec.label, self.class_shares, "threshold")
         return model._deciding(costs=None, threshold=None if threshold is None else float(threshold))
 
     def with_costs(self: Self, costs: Any) -> Self:
@@ -160,11 +159,10 @@ class Predictor(FittedModel):
     def from_json(cls: type[Self], text: str | bytes, source: str = "The model") -> Self:
         """The reverse of `to_json`. `source` names the file in errors."""
         fitted = model_file.loads(text, source)
-        if not issubclass(cls, type(fitted)):
-            held = "Forest" if isinstance(fitted, FittedForest) else "Tree"
+        if fitted.kind != cls.kind:
             raise ModelFileError(
-                f"{source} holds a {held.lower()}, not a {cls.__name__.lower()}. "
-                f"Use {held}.load, or sparktree.load for either kind."
+                f"{source} holds a {fitted.kind}, not a {cls.kind}. "
+                f"Use {fitted.kind.title()}.load, or sparktree.load for any kind."
             )
         return cls.of(fitted)
 

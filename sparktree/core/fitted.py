@@ -1,22 +1,24 @@
-"""A fitted tree or forest: its spec, its nodes, and what it answers for coded rows."""
+"""A fitted model: trees with a value at each node, and one rule that combines them."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
 from sparktree.core.answers import smoothed_answers
 from sparktree.core.arrays import Array
 from sparktree.core.coding import Coder, code_columns
+from sparktree.core.combination import Combination
 from sparktree.core.decision import decide, decide_by_threshold, default_positive
 from sparktree.core.nodes import CUT, GROUPS, LEAF, Nodes
 from sparktree.core.router import Router
 from sparktree.core.routing import Instances
 from sparktree.core.spec import Feature, Spec
+from sparktree.core.splits import Cut, Groups, IsMissing, SplitRule
 
 Self = TypeVar("Self", bound="FittedModel")
 
@@ -24,40 +26,16 @@ Self = TypeVar("Self", bound="FittedModel")
 _INSTANCES_AT_ONCE = 100_000
 
 
-class Cut(NamedTuple):
-    """The first child takes values up to and including the threshold, and the second the rest."""
-
-    feature: Feature
-    threshold: Any
-    #: The branch that takes missing values. None if they follow both, by the branches' shares of the weight.
-    default: int | None = None
-
-
-class Groups(NamedTuple):
-    """Each child takes one group of categories."""
-
-    feature: Feature
-    groups: list[list[Any]]
-    #: The branch that takes missing values, and every category that is in no group. If there is none, missing
-    #: and unseen values follow every branch, and a known category in no group ends at this node.
-    default: int | None = None
-
-
-class IsMissing(NamedTuple):
-    """The first child takes missing values, and the second every other value, seen in training or not."""
-
-    feature: Feature
-
-
-SplitRule = Cut | Groups | IsMissing
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class FittedModel:
     """One tree or several. Nodes are numbered level by level, so the roots come first."""
 
+    #: "tree", "forest" or "booster".
+    kind: ClassVar[str]
+
     spec: Spec
-    #: `stats` holds each node's class weights or, for regression, its mean label.
+    #: `stats` holds each node's class weights or, for regression, its mean label. In a booster it holds
+    #: what the node adds to the margin.
     nodes: Nodes
     #: How many rows' worth of its parent's answer goes into a node's own.
     smoothing: float = 0.0
@@ -65,7 +43,7 @@ class FittedModel:
     costs: Array | None = None
     #: The settings and figures of training. Importances and pruning read its `impurity`.
     training: Mapping[str, Any] = field(default_factory=dict)
-    #: The index of the class that was named as positive. `positive_index` adds the default.
+    #: The index of the class that the user named as positive. `positive_index` falls back on the default.
     positive: int | None = None
     #: The positive class is predicted from this probability up. It excludes `costs`.
     threshold: float | None = None
@@ -73,9 +51,18 @@ class FittedModel:
     reading: Mapping[str, Any] = field(default_factory=dict)
     #: Each node's answer, where it is not what `nodes` and `smoothing` give.
     adjusted: Array | None = None
+    #: Each class's weight in the training table, before any class weights. None if the roots tell it.
+    class_totals: Array | None = None
+    #: Each feature's importance, where training measured it. None if it follows from the nodes.
+    importances: Array | None = None
+    #: A booster's margin before its first tree, with shape (outputs,). None stands for zeros.
+    base: Array | None = None
+    #: How a margin becomes an answer. See `Combination`.
+    link: str = "identity"
 
     @classmethod
     def of(cls: type[Self], fitted: FittedModel) -> Self:
+        """Returns the same model as an instance of this class. The arrays are shared, not copied."""
         return cls(*(getattr(fitted, each.name) for each in fields(FittedModel)))
 
     @property
@@ -90,30 +77,48 @@ class FittedModel:
 
     @property
     def is_regression(self) -> bool:
+        """Whether the model predicts a number, and not a class."""
         return not self.spec.label.classes
 
     @property
     def depth(self) -> int:
+        """The most splits on any path from a root to a leaf."""
         return int(self.nodes.depth[-1])
 
     @property
     def num_leaves(self) -> int:
+        """The number of leaves in all the trees together."""
         return int(np.count_nonzero(self.nodes.kind == LEAF))
 
     @cached_property
     def num_trees(self) -> int:
+        """The number of trees."""
         return len(self.nodes.roots())
 
     @cached_property
+    def combination(self) -> Combination:
+        """The rule that combines the trees. Unless a kind of model says otherwise, it is their mean."""
+        return Combination(np.zeros(self.answers.shape[1]), self.num_trees, self.link)
+
+    @cached_property
     def blends(self) -> bool:
-        """Whether some test sends a missing value down every branch. If none does, a row has one leaf."""
+        """Whether some split sends a missing value down every branch. If none does, a row has one leaf."""
         return bool(self.nodes.blends().any())
 
     @cached_property
+    def class_shares(self) -> Array:
+        """Each class's share of the training table, with shape (classes,)."""
+        totals = self.class_totals
+        if totals is None:
+            totals = self.nodes.stats[: self.num_trees].sum(axis=0)
+        return totals / totals.sum()
+
+    @cached_property
     def positive_index(self) -> int | None:
-        if self.positive is not None:
+        """The position of `positive_class` in `classes`, or None."""
+        if self.positive is not None or len(self.spec.label.classes) != 2:
             return self.positive
-        return default_positive(self.spec.label, self.nodes.stats[0])
+        return default_positive(self.spec.label, self.class_shares)
 
     @property
     def positive_class(self) -> Any:
@@ -122,27 +127,28 @@ class FittedModel:
 
     @cached_property
     def used_indices(self) -> Array:
+        """The positions of `used_features` among all the features."""
         return np.unique(self.nodes.feature[self.nodes.kind != LEAF])
 
     @cached_property
     def used_features(self) -> list[Feature]:
-        """The features that some node tests, in training order. Scoring needs only these."""
+        """The features that some node splits on, in training order. Scoring needs only these."""
         return [self.spec.features[index] for index in self.used_indices]
 
     @cached_property
     def answers(self) -> Array:
-        """One row per node, for a row that ends there: the class probabilities, or the predicted number."""
+        """Each node's value, with shape (nodes, outputs): its class probabilities or its predicted number."""
         if self.adjusted is not None:
             return self.adjusted
         return smoothed_answers(self.nodes, self.is_regression, self.smoothing)
 
     def encode(self, columns: Sequence[Any], rows: int) -> Array:
-        """The codes of some rows, from one Arrow array for each of `used_features`."""
+        """Turns one Arrow array for each of `used_features` into codes of shape (used features, rows)."""
         return code_columns(self._coders, columns, rows)
 
     @cached_property
     def scoring_nodes(self) -> Nodes:
-        """The nodes, with each test's feature numbered by its row in what `encode` returns."""
+        """The nodes, with each split's feature numbered by its row in what `encode` returns."""
         return replace(self.nodes, feature=np.searchsorted(self.used_indices, self.nodes.feature))
 
     def ends(self, codes: Array) -> Iterator[Instances]:
@@ -155,7 +161,14 @@ class FittedModel:
         return np.vstack(list(self._leaves_by_tree(codes)))
 
     def answer(self, codes: Array) -> Array:
-        """One row of `answers` per coded row: the mean over the trees, and over the ends of a blended row."""
+        """Returns the class probabilities of coded rows, or their predicted numbers as one column."""
+        return self.combination.answer(self.margin(codes))
+
+    def margin(self, codes: Array) -> Array:
+        """Returns the margins of coded rows, with shape (rows, outputs): their answers before the link."""
+        return self.combination.margin(self._sum_of_trees(codes))
+
+    def _sum_of_trees(self, codes: Array) -> Array:
         rows = codes.shape[1]
         answers = np.zeros((rows, self.answers.shape[1]))
         if not self.blends:
@@ -167,7 +180,7 @@ class FittedModel:
                 answers[ended.row if len(own) < rows else slice(None)] = own
             else:
                 np.add.at(answers, ended.row, own * ended.weights()[:, None])
-        return answers / self.num_trees
+        return answers
 
     def _leaves_by_tree(self, codes: Array) -> Iterator[Array]:
         for instances in self._at_roots(codes.shape[1]):
@@ -214,12 +227,15 @@ class FittedModel:
 class FittedTree(FittedModel):
     """One tree, whose root is node 0."""
 
+    kind = "tree"
+
     def children(self, node: int) -> range:
+        """Returns the numbers of a node's children, in the order of its branches."""
         first = int(self.nodes.first_child[node])
         return range(first, first + int(self.nodes.child_count[node]))
 
     def split_at(self, node: int) -> SplitRule | None:
-        """What a node asks, or None for a leaf."""
+        """Returns what a node asks of a row, or None for a leaf."""
         kind = self.nodes.kind[node]
         if kind == LEAF:
             return None
@@ -239,7 +255,33 @@ class FittedTree(FittedModel):
 class FittedForest(FittedModel):
     """Trees that share one spec, and answer with their mean."""
 
+    kind = "forest"
+
     def member(self, index: int) -> FittedTree:
+        """Returns one of the trees, counted from 0, as a model of its own."""
         root = np.array([index])
         adjusted = None if self.adjusted is None else self.adjusted[np.concatenate(self.nodes.levels(root))]
-        return FittedTree.of(replace(self, nodes=self.nodes.subtrees(root), adjusted=adjusted))
+        alone = replace(self, nodes=self.nodes.subtrees(root), adjusted=adjusted, importances=None)
+        return FittedTree.of(alone)
+
+
+class FittedBooster(FittedModel):
+    """Trees that each correct the ones before them. Their values are added to `base`."""
+
+    kind = "booster"
+
+    @cached_property
+    def answers(self) -> Array:
+        """What each node adds to the margin, with shape (nodes, outputs)."""
+        return self.nodes.stats
+
+    @cached_property
+    def combination(self) -> Combination:
+        """The rule that combines the trees: their sum, through the link of the loss."""
+        assert self.base is not None
+        return Combination(self.base, 1, self.link)
+
+
+FITTED_KINDS: dict[str, type[FittedModel]] = {
+    each.kind: each for each in (FittedTree, FittedForest, FittedBooster)
+}

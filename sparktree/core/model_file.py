@@ -8,35 +8,44 @@ from typing import Any
 import numpy as np
 
 from sparktree.core.arrays import Array, starts_of
+from sparktree.core.combination import LINKS
 from sparktree.core.dtypes import arrow_type, family_of, from_json, is_usable, to_json
 from sparktree.core.errors import ModelFileError
-from sparktree.core.fitted import FittedForest, FittedModel, FittedTree
+from sparktree.core.fitted import FITTED_KINDS, FittedModel
 from sparktree.core.nodes import CUT, GROUPS, IS_MISSING, LEAF, MAX_NODES, Nodes
 from sparktree.core.spec import Feature, Label, Slot, Spec
 
 FORMAT = "sparktree"
-VERSION = 2
+VERSION = 3
 MAX_BYTES = 2**31
 
 #: What version 2 added, as version 1 implies it.
 _NEW_IN_2: dict[str, Any] = {"trees": None, "positive": None, "threshold": None, "reading": {}}
+#: What version 3 added, as earlier versions imply it.
+_NEW_IN_3: dict[str, Any] = {"class_totals": None, "importances": None, "base": None, "link": "identity"}
 
 
-def dumps(tree: FittedModel) -> str:
-    nodes, label = tree.nodes, tree.spec.label
+def dumps(model: FittedModel) -> str:
+    """Returns the text of a model's file. Equal models give equal text."""
+    nodes, label = model.nodes, model.spec.label
     owners, codes, branches = nodes.lookups(np.flatnonzero(nodes.kind == GROUPS))
     document = {
         "format": FORMAT,
         "version": VERSION,
-        "trees": tree.num_trees if isinstance(tree, FittedForest) else None,
-        "training": dict(tree.training),
-        "reading": dict(tree.reading),
+        "kind": model.kind,
+        "trees": model.num_trees,
+        "base": _listed(model.base),
+        "link": model.link,
+        "training": dict(model.training),
+        "reading": dict(model.reading),
         "label": {"name": label.name, "type": label.dtype, "classes": [to_json(c) for c in label.classes]},
-        "features": [_feature_document(feature) for feature in tree.spec.features],
-        "smoothing": float(tree.smoothing),
-        "costs": None if tree.costs is None else tree.costs.ravel().tolist(),
-        "positive": tree.positive,
-        "threshold": tree.threshold,
+        "features": [_feature_document(feature) for feature in model.spec.features],
+        "smoothing": float(model.smoothing),
+        "costs": _listed(model.costs),
+        "class_totals": _listed(model.class_totals),
+        "importances": _listed(model.importances),
+        "positive": model.positive,
+        "threshold": model.threshold,
         "nodes": {
             "kind": nodes.kind.tolist(),
             "feature": nodes.feature.tolist(),
@@ -46,11 +55,15 @@ def dumps(tree: FittedModel) -> str:
             "weight": nodes.weight.tolist(),
             "stats": nodes.stats.ravel().tolist(),
             **({} if np.array_equal(nodes.rows, nodes.weight) else {"rows": nodes.rows.tolist()}),
-            **({} if tree.adjusted is None else {"answers": tree.adjusted.ravel().tolist()}),
+            **({} if model.adjusted is None else {"answers": model.adjusted.ravel().tolist()}),
         },
         "groups": {"test": owners.tolist(), "category": codes.tolist(), "branch": branches.tolist()},
     }
     return json.dumps(document, ensure_ascii=False, allow_nan=False, separators=(",", ":")) + "\n"
+
+
+def _listed(numbers: Array | None) -> list[float] | None:
+    return None if numbers is None else numbers.astype(np.float64).ravel().tolist()
 
 
 def _feature_document(feature: Feature) -> dict[str, Any]:
@@ -63,19 +76,20 @@ def _feature_document(feature: Feature) -> dict[str, Any]:
 
 
 def check_size(size: int, source: str) -> None:
+    """Refuses a file of `size` bytes that is too large to be a model, before it is read."""
     if size > MAX_BYTES:
         raise ModelFileError(
             f"{source} is not a sparktree model: it passes the limit of {MAX_BYTES:,} bytes."
         )
 
 
-def loads(text: str | bytes, source: str) -> FittedTree | FittedForest:
-    """`source` names the file in messages."""
+def loads(text: str | bytes, source: str) -> FittedModel:
+    """Reads the text of a model file of any released version. `source` names the file in messages."""
     document = _parse(text, source)
     try:
         _require(_get(document, "version", int) >= 1, "its version is below 1")
         if document["version"] <= VERSION:
-            return _model(_from_version_1(document) if document["version"] == 1 else document)
+            return _model(_upgraded(document))
     except (ValueError, ArithmeticError, RecursionError) as error:
         raise ModelFileError(f"{source} is damaged: {error}.") from None
     raise ModelFileError(
@@ -99,44 +113,96 @@ def _parse(text: str | bytes, source: str) -> dict[str, Any]:
     return document
 
 
-def _from_version_1(document: dict[str, Any]) -> dict[str, Any]:
-    nodes = _get(document, "nodes", dict)
-    return _NEW_IN_2 | document | {"nodes": nodes | {"default": [0] * len(_get(nodes, "kind", list))}}
+def _upgraded(document: dict[str, Any]) -> dict[str, Any]:
+    """Fills in what each later version added, so that the rest of this file knows only the newest."""
+    if document["version"] < 2:
+        nodes = _get(document, "nodes", dict)
+        always_blends = [0] * len(_get(nodes, "kind", list))
+        document = _NEW_IN_2 | document | {"nodes": nodes | {"default": always_blends}}
+    if document["version"] < 3:
+        trees = _get(document, "trees", int, type(None))
+        size = {"kind": "tree", "trees": 1} if trees is None else {"kind": "forest"}
+        document = _NEW_IN_3 | document | size
+    return document
 
 
-def _model(document: dict[str, Any]) -> FittedTree | FittedForest:
-    label = _get(document, "label", dict)
-    spec = Spec(
-        tuple(_feature(each) for each in _get(document, "features", list)),
-        Label(_get(label, "name", str), _dtype(label), _values(label, "classes")),
-    )
-    _require(len({each.name for each in spec.features}) == len(spec.features), "two features share a name")
+def _model(document: dict[str, Any]) -> FittedModel:
+    kind, trees, spec = _get(document, "kind", str), _get(document, "trees", int), _spec(document)
+    _require(kind in FITTED_KINDS and (kind != "tree" or trees == 1), "it is of no known kind")
+    classes = len(spec.label.classes)
+    link, outputs = _link(document, kind, classes)
+    holds_class_weights = bool(classes) and link == "identity"
+
+    nodes = _nodes(_get(document, "nodes", dict), spec, trees, outputs)
+    _check_weights(nodes, holds_class_weights)
+    _add_groups(nodes, _get(document, "groups", dict), spec)
+    nodes = nodes.subtrees(np.arange(trees))
     smoothing = _get(document, "smoothing", float, int)
     _require(0 <= smoothing < 1e300, "'smoothing' is out of range")
-    costs, classes = None, len(spec.label.classes)
-    if _get(document, "costs", list, type(None)) is not None:
-        costs = _numbers(document, "costs", float, classes**2).reshape(classes, classes)
-        _require((costs >= 0).all() and costs.any(), "'costs' is out of range")
-    training = _get(document, "training", dict)
-    flat = all(isinstance(value, str | int | float | None) for value in training.values())
-    _require(flat, "'training' holds more than plain values")
-    reading = _get(document, "reading", dict)
-    texts = {key: document[key] for key in ("training", "reading", "label", "features")}
-    json.dumps(texts, ensure_ascii=False, allow_nan=False).encode()  # Refuses a lone surrogate.
-    trees = _get(document, "trees", int, type(None))
-    nodes = _nodes(_get(document, "nodes", dict), spec, 1 if trees is None else trees)
-    _add_groups(nodes, _get(document, "groups", dict), spec)
+
+    model = FITTED_KINDS[kind](
+        spec,
+        nodes,
+        float(smoothing),
+        adjusted=_answers(document["nodes"], nodes, holds_class_weights),
+        importances=_optional_numbers(document, "importances", len(spec.features)),
+        base=_optional_numbers(document, "base", outputs),
+        link=link,
+        **_decision(document, classes),
+        **_notes(document),
+    )
+    _require((model.base is None) == (kind != "booster"), "'base' misfits its kind")
+    _require(model.class_totals is not None or holds_class_weights or not classes, "it lacks 'class_totals'")
+    needs_positive = classes and (model.threshold is not None or any(each.monotone for each in spec.features))
+    _require(not needs_positive or model.positive_index is not None, "it lacks a positive class")
+    return model
+
+
+def _spec(document: dict[str, Any]) -> Spec:
+    label = _get(document, "label", dict)
+    features = tuple(_feature(each) for each in _get(document, "features", list))
+    _require(len({each.name for each in features}) == len(features), "two features share a name")
+    return Spec(features, Label(_get(label, "name", str), _dtype(label), _values(label, "classes")))
+
+
+def _link(document: dict[str, Any], kind: str, classes: int) -> tuple[str, int]:
+    """Returns the model's link, and how many values each node holds under it."""
+    link = _get(document, "link", str)
+    if kind != "booster":
+        fits = link == "identity"
+    elif classes:
+        fits = link == "softmax" or (link == "logistic" and classes == 2)
+    else:
+        fits = link in ("identity", "log")
+    _require(link in LINKS and fits, "'link' misfits its kind or its label")
+    return link, 1 if link == "logistic" else classes or 1
+
+
+def _decision(document: dict[str, Any], classes: int) -> dict[str, Any]:
+    """Returns the fields by which a model turns probabilities into a class."""
+    costs = _optional_numbers(document, "costs", classes**2)
+    totals = _optional_numbers(document, "class_totals", classes)
+    for key, amounts in (("costs", costs), ("class_totals", totals)):
+        _require(amounts is None or ((amounts >= 0).all() and amounts.any()), f"{key!r} is out of range")
     positive = _get(document, "positive", int, type(None))
     _require(positive is None or 0 <= positive < classes, "'positive' is no class")
     threshold = _get(document, "threshold", float, int, type(None))
     _require(threshold is None or (0 <= threshold <= 1 and costs is None), "'threshold' is out of range")
-    nodes = nodes.subtrees(np.arange(trees or 1))
-    adjusted = _answers(document["nodes"], nodes, bool(classes))
-    kind = FittedTree if trees is None else FittedForest
-    model = kind(spec, nodes, float(smoothing), costs, training, positive, threshold, reading, adjusted)
-    needs_positive = classes and (threshold is not None or any(each.monotone for each in spec.features))
-    _require(not needs_positive or model.positive_index is not None, "it lacks a positive class")
-    return model
+    costs = None if costs is None else costs.reshape(classes, classes)
+    return {"costs": costs, "class_totals": totals, "positive": positive, "threshold": threshold}
+
+
+def _notes(document: dict[str, Any]) -> dict[str, Any]:
+    """Returns the fields that record how the model was trained."""
+    training, reading = _get(document, "training", dict), _get(document, "reading", dict)
+    for value in training.values():
+        items = value if isinstance(value, list) else [value]
+        is_plain = all(isinstance(item, str | int | float | None) for item in items)
+        _require(is_plain, "'training' holds more than plain values and lists of them")
+    # Encoding refuses text that is no Unicode, such as a lone surrogate, which could not be saved again.
+    texts = {key: document[key] for key in ("training", "reading", "label", "features")}
+    json.dumps(texts, ensure_ascii=False, allow_nan=False).encode()
+    return {"training": training, "reading": reading}
 
 
 def _answers(document: dict[str, Any], nodes: Nodes, are_probabilities: bool) -> Array | None:
@@ -183,8 +249,8 @@ def _values(document: dict[str, Any], key: str) -> tuple[Any, ...]:
     return values
 
 
-def _nodes(document: dict[str, Any], spec: Spec, roots: int) -> Nodes:
-    size, width = len(_get(document, "kind", list)), len(spec.label.classes) or 1
+def _nodes(document: dict[str, Any], spec: Spec, roots: int, width: int) -> Nodes:
+    size = len(_get(document, "kind", list))
     _require(
         0 < roots <= size <= MAX_NODES, f"it must have a root for each tree, and at most {MAX_NODES:,} nodes"
     )
@@ -198,32 +264,31 @@ def _nodes(document: dict[str, Any], spec: Spec, roots: int) -> Nodes:
     )
     # Children follow from the counts alone, so the file has no links that could form a cycle.
     nodes.first_child = roots + starts_of(nodes.child_count)
-    tests = np.flatnonzero(nodes.kind != LEAF)
-    kind, feature, branches = nodes.kind[tests], nodes.feature[tests], nodes.child_count[tests]
+    splits = np.flatnonzero(nodes.kind != LEAF)
+    kind, feature, branches = nodes.kind[splits], nodes.feature[splits], nodes.child_count[splits]
     _require((kind <= IS_MISSING).all(), "a node is of an unknown kind")
     _require(
         nodes.child_count.sum() == branches.sum() == size - roots
-        and (nodes.first_child[tests] > tests).all()
+        and (nodes.first_child[splits] > splits).all()
         and np.where(kind == GROUPS, branches >= 2, branches == 2).all(),
         "its nodes do not form a tree",
     )
     _require((nodes.default <= nodes.child_count).all(), "a default branch is not there")
-    _require((feature < len(spec.features)).all(), "a node tests a feature that is not there")
+    _require((feature < len(spec.features)).all(), "a node splits on a feature that is not there")
     categorical = np.array([each.categorical for each in spec.features], bool)[feature]
-    _require(((kind == IS_MISSING) | (categorical == (kind == GROUPS))).all(), "a test misfits its feature")
-    cut, last_cut = nodes.cut[tests], _value_counts(spec)[feature]
+    _require(((kind == IS_MISSING) | (categorical == (kind == GROUPS))).all(), "a split misfits its feature")
+    cut, last_cut = nodes.cut[splits], _value_counts(spec)[feature]
     _require(np.where(kind == CUT, (cut >= 1) & (cut <= last_cut), cut == 0).all(), "a cut is not there")
-    _check_weights(nodes, tests, bool(spec.label.classes))
     return nodes
 
 
-def _check_weights(nodes: Nodes, tests: Array, has_classes: bool) -> None:
-    weight = nodes.weight
+def _check_weights(nodes: Nodes, has_classes: bool) -> None:
+    weight, splits = nodes.weight, np.flatnonzero(nodes.kind != LEAF)
     _require(((weight > 0) & (weight < 1e300)).all(), "a node's weight is out of range")
     # Weights are rounded as they are shared out, so their sums are only close.
     slack = weight[0] * 1e-9
-    below = nodes.sum_children(tests, weight)
-    _require(np.allclose(below, weight[tests], 1e-4, slack), "branches do not add up to their node")
+    below = nodes.sum_children(splits, weight)
+    _require(np.allclose(below, weight[splits], 1e-4, slack), "branches do not add up to their node")
     if has_classes:
         in_range = ((nodes.stats >= 0) & (nodes.stats < 1e300)).all() and nodes.stats.any(axis=1).all()
         adds_up = in_range and np.allclose(nodes.stats.sum(axis=1), weight, 1e-9, 0)
@@ -231,23 +296,27 @@ def _check_weights(nodes: Nodes, tests: Array, has_classes: bool) -> None:
 
 
 def _add_groups(nodes: Nodes, document: dict[str, Any], spec: Spec) -> None:
-    tests = np.flatnonzero(nodes.kind == GROUPS)
+    splits = np.flatnonzero(nodes.kind == GROUPS)
     size = len(_get(document, "test", list))
     owners, codes, branches = (_numbers(document, key, int, size) for key in ("test", "category", "branch"))
-    _require((owners < len(tests)).all(), "a group belongs to no test")
-    node = tests[owners]
+    _require((owners < len(splits)).all(), "a group belongs to no split")
+    node = splits[owners]
     _require(
         ((codes >= 1) & (codes <= _value_counts(spec)[nodes.feature[node]])).all(), "a category is not there"
     )
     reached = np.unique(nodes.first_child[node] + branches)
-    whole = (branches < nodes.child_count[node]).all() and len(reached) == nodes.child_count[tests].sum()
-    _require(whole, "groups do not match their test's branches")
-    nodes.set_lookups(tests, owners, codes, branches)
+    whole = (branches < nodes.child_count[node]).all() and len(reached) == nodes.child_count[splits].sum()
+    _require(whole, "groups do not match their split's branches")
+    nodes.set_lookups(splits, owners, codes, branches)
     _require((np.diff(nodes.table_keys) > 0).all(), "a category is in two groups")
 
 
 def _value_counts(spec: Spec) -> Array:
     return np.array([len(feature.values) for feature in spec.features], np.int64)
+
+
+def _optional_numbers(document: dict[str, Any], key: str, size: int) -> Array | None:
+    return None if _get(document, key, list, type(None)) is None else _numbers(document, key, float, size)
 
 
 def _numbers(document: dict[str, Any], key: str, kind: type, size: int) -> Array:

@@ -14,9 +14,10 @@ import numpy as np
 from sparktree.core.arrays import Array
 from sparktree.core.decision import THRESHOLD_SLACK, class_scores
 from sparktree.core.errors import SparktreeError
-from sparktree.core.fitted import Cut, FittedModel, FittedTree, Groups, SplitRule
+from sparktree.core.fitted import FittedModel, FittedTree
 from sparktree.core.nodes import LEAF
 from sparktree.core.spec import Feature
+from sparktree.core.splits import Cut, Groups, SplitRule
 from sparktree.explain.conditions import Condition, Path, extended
 
 Operator = Literal["<=", ">", "in", "is missing", "is not missing"]

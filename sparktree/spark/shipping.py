@@ -14,7 +14,7 @@ from pyspark.sql import functions as F
 
 from sparktree.core.arrays import Array
 from sparktree.core.coding import Coder, code_columns
-from sparktree.core.fitted import FittedForest, FittedModel, FittedTree
+from sparktree.core.fitted import FITTED_KINDS, FittedModel
 from sparktree.core.nodes import UNSEEN
 from sparktree.core.spec import Feature
 from sparktree.spark.columns import feature_columns
@@ -71,7 +71,7 @@ def _with_coders(spark: SparkSession, model: FittedModel) -> tuple[FittedModel, 
         else Coder(feature)
         for feature in model.used_features
     ]
-    return (FittedForest if isinstance(model, FittedForest) else FittedTree).of(model), coders
+    return FITTED_KINDS[model.kind].of(model), coders
 
 
 def _hashes_of(spark: SparkSession, texts: list[str]) -> list[int]:

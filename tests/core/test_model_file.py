@@ -45,7 +45,7 @@ def test_version_1_opens_whole(pickled):
     expected = json.loads((FIXTURES / "model-v1-probabilities.json").read_text())
     old, new = json.loads(file.read_text("utf-8")), json.loads(tree.to_json())
     assert not any(new["nodes"].pop("default"))
-    assert {key: new[key] for key in old} == old | {"version": 2}
+    assert {key: new[key] for key in old} == old | {"version": 3}
     assert sum(tree.predict_proba(mixed_table(99, 20)), []) == pytest.approx(expected)  # noqa: RUF017
 
 

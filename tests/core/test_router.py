@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from sparktree.core import router
-from sparktree.core.fitted import Cut, Groups
+from sparktree.core.splits import Cut, Groups
 from tests.support.random_trees import FEATURES, random_rows, random_tree
 from tests.support.reading import codes_of
 

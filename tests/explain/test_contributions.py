@@ -4,7 +4,7 @@ import math
 import numpy as np
 import pytest
 
-from sparktree.core.fitted import Cut, IsMissing
+from sparktree.core.splits import Cut, IsMissing
 from sparktree.explain import contributions as module
 from sparktree.explain.contributions import contributions
 from tests.support.random_trees import (

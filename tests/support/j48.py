@@ -6,7 +6,7 @@ import re
 import pytest
 
 from benchmarks.datasets import REFERENCE
-from sparktree.core.fitted import Cut
+from sparktree.core.splits import Cut
 
 SETTINGS = {"default": {}, "no_raising": {"subtreeRaising": False}, "unpruned": {"pruning": "none"}}
 NAMES = sorted(path.name.removesuffix(".j48.json") for path in REFERENCE.glob("*.j48.json"))
