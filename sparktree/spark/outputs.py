@@ -1,4 +1,7 @@
-"""What the scoring UDF can return for batches of coded rows."""
+"""What the scoring UDF can return for batches of coded rows.
+
+The command line scores local files with this too, so it imports no pyspark.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
@@ -9,24 +12,23 @@ import numpy as np
 import pyarrow as pa
 
 from sparktree.core.arrays import Array
+from sparktree.core.decision import class_index
 from sparktree.core.dtypes import arrow_type
-from sparktree.core.fitted import FittedModel
+from sparktree.core.errors import SparktreeError, TreeOnlyError
+from sparktree.core.fitted import FittedForest, FittedModel
 from sparktree.explain.attribution import attribute
 from sparktree.explain.reasons import leaves, reasons
 from sparktree.metrics.drift import Watch, pack_traffic
-from sparktree.spark.columns import sql_type
 
 
-def output_types(model: FittedModel) -> dict[str, str]:
-    return {
-        "prediction": "double" if model.is_regression else sql_type(model.spec.label.dtype),
-        "probabilities": "array<double>",
-        "leaf": "int",
-        "reason": "string",
-        "contributions": "map<string,double>",
-        # Null, but for one row of each task, which holds what `Drift.of_packed` needs of the task's rows.
-        "traffic": "string",
-    }
+def check_outputs(model: FittedModel, outputs: list[str], contributions_of: Any) -> None:
+    """Refuses outputs that this kind of model cannot give, and a class that it does not have."""
+    if isinstance(model, FittedForest) and (refused := {"leaf", "reason"}.intersection(outputs)):
+        raise TreeOnlyError(f"A row's {min(refused)}")
+    if contributions_of is not None:
+        if "contributions" not in outputs:
+            raise SparktreeError("contributionsClass needs contributionsCol.")
+        class_index(model.spec.label, contributions_of, "contributionsClass")
 
 
 def score_batches(

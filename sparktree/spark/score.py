@@ -8,12 +8,11 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from sparktree.core.decision import class_index
-from sparktree.core.errors import SparktreeError, TreeOnlyError
-from sparktree.core.fitted import FittedForest, FittedModel
-from sparktree.spark.columns import dtype_of
+from sparktree.core.errors import SparktreeError
+from sparktree.core.fitted import FittedModel
+from sparktree.spark.columns import dtype_of, sql_type
 from sparktree.spark.compat import call_arrow
-from sparktree.spark.outputs import output_types, score_batches
+from sparktree.spark.outputs import check_outputs, score_batches
 from sparktree.spark.shipping import ShippedModel, columns_to_send, is_hashed
 
 
@@ -41,7 +40,7 @@ def add_scores(
         return df
     outputs = list(dict(named))
     _check_free(df, [name for _, name in named])
-    _check_outputs(model, outputs, contributions_of)
+    check_outputs(model, outputs, contributions_of)
     scratch = f"sparktree_{uuid.uuid4().hex}"
     prepared, inputs = _prepare(df, model, scratch)
     shipped, types, width = (
@@ -88,10 +87,14 @@ def _check_free(df: DataFrame, names: list[str]) -> None:
         taken[name.lower()] = name
 
 
-def _check_outputs(model: FittedModel, outputs: list[str], contributions_of: Any) -> None:
-    if isinstance(model, FittedForest) and (refused := {"leaf", "reason"}.intersection(outputs)):
-        raise TreeOnlyError(f"A row's {min(refused)}")
-    if contributions_of is not None:
-        if "contributions" not in outputs:
-            raise SparktreeError("contributionsClass needs contributionsCol.")
-        class_index(model.spec.label, contributions_of, "contributionsClass")
+def output_types(model: FittedModel) -> dict[str, str]:
+    """Gives the SQL type of each output that `score` can add."""
+    return {
+        "prediction": "double" if model.is_regression else sql_type(model.spec.label.dtype),
+        "probabilities": "array<double>",
+        "leaf": "int",
+        "reason": "string",
+        "contributions": "map<string,double>",
+        # Null, but for one row of each task, which holds what `Drift.of_packed` needs of the task's rows.
+        "traffic": "string",
+    }
