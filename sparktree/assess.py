@@ -12,19 +12,17 @@ from sparktree.core.fitted import FittedModel
 from sparktree.core.inputs.rows import feature_values, in_pieces
 from sparktree.core.inputs.tables import NamedColumns, is_spark_frame, named_columns, to_arrow
 from sparktree.core.spec import find_column
-from sparktree.forest import Forest
 from sparktree.learn.in_memory import encode_arrow
-from sparktree.loading import predictor_of
+from sparktree.loading import predictor_and_rows
+from sparktree.metrics.class_totals import ClassTotals
 from sparktree.metrics.drift import Drift
-from sparktree.metrics.measure import measure
+from sparktree.metrics.number_totals import NumberTotals
 from sparktree.metrics.ranking import Ranking, rank
 from sparktree.metrics.report import Report
 from sparktree.metrics.scan import Accumulator, OutcomeColumns, Scan, scan
 from sparktree.metrics.segments import LeafTotals, Segments, segments_of
-from sparktree.metrics.totals import new_totals
 from sparktree.predictor import training_table
 from sparktree.settings import Settings
-from sparktree.tree import Tree
 
 
 def evaluate(
@@ -42,11 +40,11 @@ def evaluate(
     `labelCol` defaults to the label that was learned. Without `weightCol` and `frequencyCol`, every row
     counts once. `columns` names the values of a list of lists.
     """
-    model, table = _predictor(tree_or_model, positiveClass), _table(df, columns)
+    model, table = _model_and_table(tree_or_model, df, columns, positiveClass)
     label = labelCol or model.spec.label.name
-    found = _scan(model, table, OutcomeColumns(label, frequencyCol, weightCol), new_totals)
-    report = measure(found.totals, label, shift := Drift.of(model, found.traffic))
-    shift.warn()
+    found = _scan(model, table, OutcomeColumns(label, frequencyCol, weightCol), _new_totals)
+    report = found.totals.report(label, drift=Drift.of(model, found.traffic))
+    report.drift.warn()
     return report
 
 
@@ -64,8 +62,8 @@ def segments(
 
     The arguments are those of `evaluate`. It warns if the rows have drifted.
     """
-    tree, table = _predictor(tree_or_model, positiveClass), _table(df, columns)
-    if isinstance(tree, Forest):
+    tree, table = _model_and_table(tree_or_model, df, columns, positiveClass)
+    if tree.kind != "tree":
         raise TreeOnlyError("segments")
     names = table.columns if is_spark_frame(table) else table.names
     label = labelCol or find_column(tree.spec.label.name, names)
@@ -81,8 +79,8 @@ def drift(
     tree_or_model: Any, df: Any, frequencyCol: str | None = None, *, columns: Sequence[str] | None = None
 ) -> Drift:
     """How far the rows differ from the training rows, in the ways that the model can feel."""
-    model = _predictor(tree_or_model)
-    found = _scan(model, _table(df, columns), OutcomeColumns(frequency=frequencyCol), None)
+    model, table = _model_and_table(tree_or_model, df, columns)
+    found = _scan(model, table, OutcomeColumns(frequency=frequencyCol), None)
     return Drift.of(model, found.traffic)
 
 
@@ -114,17 +112,22 @@ def rank_features(
         return rank(table)
 
 
-def _predictor(model: Any, positive: Any = None) -> Tree | Forest:
-    predictor = predictor_of(model)
-    if positive is None:
-        return predictor
-    changed = predictor.with_positive_class(positive)
+def _new_totals(model: FittedModel) -> Accumulator:
+    label = model.spec.label
+    return ClassTotals(label, model.positive_index) if label.classes else NumberTotals(label)
+
+
+def _model_and_table(
+    model: Any, rows: Any, columns: Sequence[str] | None, positive: Any = None
+) -> tuple[FittedModel, Any]:
+    predictor, rows = predictor_and_rows(model, rows)
+    changed = predictor if positive is None else predictor.with_positive_class(positive)
     if predictor.threshold is not None and changed.positive_index != predictor.positive_index:
         raise SparktreeError(
             f"The model's threshold is for {predictor.positive_class!r}, not {positive!r}. "
             "Give it another with with_threshold(…, positiveClass=…)."
         )
-    return changed
+    return changed, _table(rows, columns)
 
 
 def _table(rows: Any, columns: Sequence[str] | None) -> Any:

@@ -13,7 +13,7 @@ from sparktree.core.arrays import Array
 from sparktree.core.dtypes import arrow_type
 from sparktree.core.errors import SparktreeError
 from sparktree.core.fitted import FittedModel
-from sparktree.explain.captions import Captions
+from sparktree.explain.captions import Captions, captions_of
 from sparktree.explain.conditions import Path, path_text
 from sparktree.explain.display import count, html_table, percent, show
 from sparktree.explain.view import TreeView
@@ -114,35 +114,35 @@ class Rules(list[Rule]):
 
 def rules(tree: FittedModel, dialect: FilterWriter, order: str = "support") -> Rules:
     """One rule per leaf: the widest "support" first, or the highest "risk"."""
-    view = TreeView(tree)
-    return rules_of(Captions(view), np.flatnonzero(view.is_leaf), dialect, order)
+    captions = captions_of(tree)
+    return rules_of(captions, np.flatnonzero(captions.view.is_leaf), dialect, order)
 
 
 def rules_of(captions: Captions, leaves: Array, dialect: FilterWriter, order: str = "support") -> Rules:
     view, tree = captions.view, captions.view.tree
-    leaves = leaves[np.lexsort((-view.rows[leaves], -_priority(view, order)[leaves]))]
+    leaves = leaves[np.lexsort((-view.rows[leaves], -_priority(captions, order)[leaves]))]
 
     def rule(leaf: int, prediction: Any) -> Rule:
         rows, confidence = float(view.rows[leaf]), None
-        if not tree.is_regression:
+        if captions.classes:
             confidence = float(view.class_weights[leaf, view.decisions[leaf]] / view.weight[leaf])
-        rate = None if view.rates is None else float(view.rates[leaf])
-        support, lift = rows / float(view.rows[0]), float(view.lifts[leaf])
+        rate = None if captions.positive is None else float(captions.observed[leaf])
+        support, lift = rows / float(view.rows[0]), float(captions.lifts[leaf])
         return Rule(leaf, view.path(leaf), prediction, rows, support, confidence, rate, lift, dialect)
 
     return Rules(captions, map(rule, leaves.tolist(), tree.predictions(tree.answers[leaves])))
 
 
-def _priority(view: TreeView, order: str) -> Array:
+def _priority(captions: Captions, order: str) -> Array:
     if order == "support":
-        return view.rows
+        return captions.view.rows
     if order != "risk":
         raise SparktreeError(f"There is no order {order!r} for rules. Choose support or risk.")
-    if view.rates is None and not view.tree.is_regression:
+    if captions.classes and captions.positive is None:
         raise SparktreeError(
             "Risk is the rate of the positive class, and this tree has none. Name one with positiveClass."
         )
-    return view.lifts
+    return captions.lifts
 
 
 def rule_texts(tree: FittedModel, nodes: Iterable[int]) -> list[str]:

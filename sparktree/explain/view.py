@@ -175,27 +175,6 @@ class TreeView:
             return Decision(gains, None, 0.0)
         return Decision(gains, tree.positive_index, tree.threshold - THRESHOLD_SLACK)
 
-    @cached_property
-    def rates(self) -> Array | None:
-        """The positive class's share of each node's training weight. None if no class is positive."""
-        positive = self.tree.positive_index
-        return None if positive is None else self.class_weights[:, positive] / self.weight
-
-    @cached_property
-    def lifts(self) -> Array:
-        """How each node compares with all rows.
-
-        That is the ratio of the positive class's shares or, if there is none, of the predicted class's.
-        For regression it is the difference of the predictions.
-        """
-        tree = self.tree
-        if tree.is_regression:
-            return tree.answers[:, 0] - tree.answers[0, 0]
-        spoken_of = self.decisions if tree.positive_index is None else tree.positive_index
-        shares = self.class_weights[np.arange(len(self)), spoken_of] / self.weight
-        overall = self.class_weights[0, spoken_of] / self.weight[0]
-        return shares / np.where(overall > 0, overall, 1)
-
 
 def _branches_of(test: SplitRule) -> tuple[list[tuple[Operator, Any, Condition]], int | None]:
     """Each branch's operator, value and condition, and the branch that takes the remaining rows."""

@@ -2,47 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
-from sparktree.core.arrays import Array, runs, sum_by
-from sparktree.learn.forest.out_of_bag import area_under_curve
+from sparktree.core.arrays import sum_by
+from sparktree.core.ranks import Ranks, area_under_curve
 
 _DECILES = np.arange(1, 11) / 10
 _MOST_THRESHOLDS = 200
-
-
-@dataclass
-class Ranks:
-    """For one class: the weight of the rows, in it and out of it, that got each probability.
-
-    Past `room` different probabilities, their last bits are dropped and the closest count as ties.
-    """
-
-    room: int
-    #: Ascending. A probability's bits, read as an integer, sort as it does.
-    keys: Array = field(default_factory=lambda: np.zeros(0, np.int64))
-    #: One row per key: the weight of other classes, and the weight of this one.
-    counts: Array = field(default_factory=lambda: np.zeros((0, 2)))
-    dropped_bits: int = 0
-
-    def add(self, probabilities: Array, in_class: Array, weights: Array) -> None:
-        encoded = pa.array((probabilities + 0.0).view(np.int64) >> self.dropped_bits).dictionary_encode()
-        cells = 2 * encoded.indices.to_numpy() + in_class
-        counts = np.bincount(cells, weights, 2 * len(encoded.dictionary)).reshape(-1, 2)
-        self.merge(Ranks(self.room, encoded.dictionary.to_numpy(), counts, self.dropped_bits))
-
-    def merge(self, other: Ranks) -> None:
-        dropped = max(self.dropped_bits, other.dropped_bits)
-        keys = np.concatenate([part.keys >> (dropped - part.dropped_bits) for part in (self, other)])
-        order = np.argsort(keys, kind="stable")
-        keys = keys[order]
-        while len(starts := runs(keys)[0]) > self.room:
-            keys, dropped = keys >> 1, dropped + 1
-        self.counts = np.add.reduceat(np.concatenate([self.counts, other.counts])[order], starts)
-        self.keys, self.dropped_bits = keys[starts], dropped
 
 
 @dataclass(frozen=True)
@@ -79,9 +47,9 @@ class Curve:
     """The rows by falling probability. It needs rows both in the class and out of it."""
 
     def __init__(self, ranks: Ranks) -> None:
-        self._probabilities = (ranks.keys[::-1] << ranks.dropped_bits).view(np.float64)
+        self._probabilities = ranks.scores[::-1]
         # As shares of all the weight.
-        self._negatives, self._positives = ranks.counts[::-1].T / ranks.counts.sum()
+        self._negatives, self._positives = ranks.sums[::-1].T / ranks.sums.sum()
         self._rows = self._negatives + self._positives
         self._share = np.cumsum(self._rows)
         self._precision = np.cumsum(self._positives) / self._share
@@ -91,7 +59,7 @@ class Curve:
 
     @classmethod
     def of(cls, ranks: Ranks) -> Curve | None:
-        return cls(ranks) if ranks.counts.sum(axis=0).all() else None
+        return cls(ranks) if ranks.sums.sum(axis=0).all() else None
 
     def auc(self) -> float | None:
         """The chance that a row of the class outranks another row."""

@@ -20,6 +20,7 @@ from sparktree.core.fitted import FittedModel
 from sparktree.core.nodes import CUT, LEAF, MISSING, UNSEEN
 from sparktree.core.spec import Feature
 from sparktree.explain.display import counted, html_table, percent, show
+from sparktree.metrics.result import Result
 
 #: The usual line for a population stability index that calls for action.
 LARGE_PSI = 0.25
@@ -85,7 +86,7 @@ class ColumnDrift:
 
 
 @dataclass(frozen=True, repr=False)
-class Drift:
+class Drift(Result):
     rows: int
     #: The population stability index of the leaves' shares. For a forest, the mean over a few trees.
     psi: float
@@ -145,8 +146,6 @@ class Drift:
         verdict = "large" if self.is_large else "no large change"
         heading = f"Drift: {verdict}; leaf PSI {self.psi:.3f}, where chance may give {self.chance_psi:.3f}"
         return "\n  ".join([heading, *self.findings])
-
-    __repr__ = to_text
 
     def _repr_html_(self) -> str:
         rows = [["column", "PSI", "missing", "in training", "unseen"]]

@@ -9,15 +9,18 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from sparktree.core.dtypes import format_value, to_json
+from sparktree.core.dtypes import format_value
 from sparktree.core.spec import Spec
 from sparktree.explain.display import html_table, show, table
 from sparktree.learn.gains import root_gains
 from sparktree.learn.table import EncodedTable
+from sparktree.metrics.result import Result, plain_fields
 
 
 @dataclass(frozen=True)
 class FeatureRank:
+    """How much one feature, on its own, says about the label."""
+
     name: str
     #: The information gain in bits, of a branch per category or of the best cut.
     gain: float = 0.0
@@ -29,10 +32,10 @@ class FeatureRank:
 
 
 @dataclass(frozen=True, repr=False)
-class Ranking:
-    """Iterates over the features, best first, and finds one by its name."""
+class Ranking(Result):
+    """The features, best first. It can be iterated over, and indexed by position or by a feature's name."""
 
-    #: Of the label, in bits.
+    #: The entropy of the label, in bits.
     entropy: float
     features: list[FeatureRank]
     spec: Spec
@@ -45,18 +48,15 @@ class Ranking:
         return len(self.features)
 
     def to_dict(self) -> dict[str, Any]:
-        """Ready for JSON."""
-        features = [asdict(each) | {"cut": to_json(each.cut)} for each in self.features]
+        features = list(map(plain_fields, self.features))
         return {"label": self.spec.label.name, "entropy": self.entropy, "features": features}
 
     def to_table(self) -> pa.Table:
-        """One row per feature. The cuts are of many types, so they are given as text."""
+        """Returns an Arrow table with a row per feature. The cuts are of many types, so they are text."""
         return pa.Table.from_pylist([asdict(each) | {"cut": self._cut(each)} for each in self.features])
 
     def to_text(self) -> str:
         return f"{self._title()}\n\n{table(self._cells(), '<>>><')}"
-
-    __repr__ = to_text
 
     def _repr_html_(self) -> str:
         return html_table(self._cells(), "<>>><", self._title())
@@ -80,6 +80,7 @@ class Ranking:
 
 
 def rank(table: EncodedTable) -> Ranking:
+    """Scores each feature by the split that it would make at the root of a tree."""
     entropy, gains, ratios, ginis, cuts = root_gains(table)
     spec = table.profile.spec
     features = [

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
-from sparktree.core.dtypes import to_json
 from sparktree.explain.display import count, counted, number, percent, show, table
 from sparktree.metrics.curves import CalibrationBin, Decile, OperatingPoint
 from sparktree.metrics.drift import Drift
 from sparktree.metrics.report_page import Chart, Section, report_fragment, report_page
+from sparktree.metrics.result import Result, plain_fields
 
 #: With more classes than this, the commonest mistakes are listed in place of the matrix.
 _WIDEST_MATRIX = 20
@@ -21,7 +20,7 @@ _OTHER_LABELS = "(other labels)"
 
 
 @dataclass(frozen=True, repr=False)
-class Report:
+class Report(Result):
     METRICS: ClassVar[tuple[str, ...]]
 
     label: str
@@ -39,18 +38,11 @@ class Report:
         return {name: float(value) for name, value in figures.items() if value is not None}
 
     def to_dict(self) -> dict[str, Any]:
-        """Only what JSON can hold: a label that is a date or a decimal becomes text."""
-        figures = asdict(self, dict_factory=lambda pairs: {name: to_json(value) for name, value in pairs})
-        return figures | {"drift": self.drift and self.drift.to_dict()}
-
-    def to_json(self) -> str:
-        return json.dumps(self.to_dict(), indent=2)
+        return plain_fields(self) | {"drift": self.drift and self.drift.to_dict()}
 
     def to_text(self) -> str:
         tables = [table(section.rows, section.align) for section in self._sections()]
         return "\n\n".join([self._heading(), *tables, *([self.drift.to_text()] if self.drift else [])])
-
-    __repr__ = to_text
 
     def to_html(self) -> str:
         """A page that needs no network, with the tables and the ROC, gains and calibration curves."""
@@ -100,12 +92,12 @@ class ClassScores:
     #: By weight, if there are weights.
     rows: float
     #: Each is None where it is undefined, as precision is for a class that is never predicted.
-    precision: float | None
-    recall: float | None
-    f1: float | None
-    auc: float | None
-    pr_auc: float | None
-    ks: float | None
+    precision: float | None = None
+    recall: float | None = 0.0
+    f1: float | None = 0.0
+    auc: float | None = None
+    pr_auc: float | None = None
+    ks: float | None = None
 
 
 @dataclass(frozen=True, repr=False)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -15,12 +14,14 @@ from sparktree.core.dtypes import arrow_type, to_json
 from sparktree.core.errors import SparktreeError
 from sparktree.core.fitted import FittedTree
 from sparktree.core.nodes import LEAF
+from sparktree.explain.captions import Captions, captions_of
 from sparktree.explain.display import count, counted, html_table, number, percent, show, table
 from sparktree.explain.reasons import leaves
 from sparktree.explain.rules import rule_texts
 from sparktree.metrics.drift import Drift, psi_terms
+from sparktree.metrics.labels import LabelCounts
+from sparktree.metrics.result import Result
 from sparktree.metrics.scan import Outcomes
-from sparktree.metrics.totals import LabelCounts
 
 _SHOWN_AS: dict[str, Callable[[Any], str]] = {
     "leaf": str,
@@ -55,10 +56,8 @@ class LeafTotals:
         self.sums[0] += np.bincount(node, outcomes.frequencies, size)
         counts, actual = self.labels.add(outcomes)
         node, weights = node[counts], outcomes.weights[counts]
-        if not tree.is_regression:
-            positive = tree.positive_index
-            actual = actual == (tree.decide(tree.answers[node]) if positive is None else positive)
-        self.sums[1:] += sum_by(node, np.stack([weights, weights * actual]), size)
+        outcome = captions_of(tree).outcomes(actual, node)
+        self.sums[1:] += sum_by(node, np.stack([weights, weights * outcome]), size)
 
     def merge(self, other: LeafTotals) -> None:
         self.labels.merge(other.labels)
@@ -66,7 +65,7 @@ class LeafTotals:
 
 
 @dataclass(frozen=True, repr=False)
-class Segments:
+class Segments(Result):
     """A row for each leaf, the riskiest in training first."""
 
     _table: pa.Table
@@ -89,13 +88,8 @@ class Segments:
         about = {"positive_class": to_json(self.positive_class), "psi": self.psi}
         return about | {"drift": self.drift.to_dict(), "segments": rows}
 
-    def to_json(self) -> str:
-        return json.dumps(self.to_dict(), indent=2)
-
     def to_text(self) -> str:
         return "\n\n".join([self._heading, table(*self._cells()), self.drift.to_text()])
-
-    __repr__ = to_text
 
     def _repr_html_(self) -> str:
         return html_table(
@@ -119,7 +113,9 @@ def segments_of(tree: FittedTree, totals: LeafTotals, column: str | None, drift:
         raise SparktreeError("There is nothing to segment: the table has no rows.")
     if column:
         totals.labels.check(column, "wrong" if tree.positive_index is None else "not positive")
-    listed = _in_order(tree, np.flatnonzero((tree.nodes.kind == LEAF) | (totals.sums[0] > 0)))
+    captions, listed = captions_of(tree), np.flatnonzero((tree.nodes.kind == LEAF) | (totals.sums[0] > 0))
+    has_order = not captions.classes or captions.positive is not None
+    listed = listed[np.argsort(-(captions.observed if has_order else tree.nodes.rows)[listed], kind="stable")]
     rows, weight, outcome = totals.sums[:, listed]
     training_share = np.where(
         tree.nodes.kind[listed] == LEAF, tree.nodes.rows[listed] / tree.nodes.rows[0], 0
@@ -130,36 +126,23 @@ def segments_of(tree: FittedTree, totals: LeafTotals, column: str | None, drift:
         "rows": _amounts(rows),
         "share": rows / rows.sum(),
         "training_share": training_share,
-        **_in_training(tree, listed),
+        **_in_training(captions, listed),
         **(_outcome_columns(tree, weight, outcome) if column else {}),
     }
     heading = f"{counted(rows.sum(), 'row')} in {counted(len(listed), 'segment')}"
     if tree.positive_index is not None:
         heading += f", for {show(tree.spec.label.name)} = {show(tree.positive_class)}"
-    if column and weight.any() and (tree.is_regression or tree.positive_index is not None):
-        heading += f" ({(number if tree.is_regression else percent)(outcome.sum() / weight.sum())} overall)"
+    if column and has_order:
+        heading += f" ({captions.figure(outcome.sum() / weight.sum())} overall)"
     # Training shared a blended row out over its leaves. Drift does so too, but the table counts it in one.
     psi = drift.psi if tree.blends else float(psi_terms(rows, training_share, rows.sum()).sum())
     return Segments(pa.table(columns), psi, drift, tree.positive_class, heading)
 
 
-def _training_outcomes(tree: FittedTree) -> Array | None:
-    """Each node's mean label or rate of the positive class."""
-    if tree.is_regression:
-        return tree.nodes.stats[:, 0]
-    return (
-        None if tree.positive_index is None else tree.nodes.stats[:, tree.positive_index] / tree.nodes.weight
-    )
-
-
-def _in_order(tree: FittedTree, nodes: Array) -> Array:
-    outcomes = _training_outcomes(tree)
-    return nodes[np.argsort(-(tree.nodes.rows if outcomes is None else outcomes)[nodes], kind="stable")]
-
-
-def _in_training(tree: FittedTree, nodes: Array) -> dict[str, Any]:
-    if (outcomes := _training_outcomes(tree)) is not None:
-        return {"training_mean" if tree.is_regression else "training_rate": outcomes[nodes]}
+def _in_training(captions: Captions, nodes: Array) -> dict[str, Any]:
+    tree = captions.tree
+    if not captions.classes or captions.positive is not None:
+        return {"training_rate" if captions.classes else "training_mean": captions.observed[nodes]}
     classes = pa.array(tree.classes, arrow_type(tree.spec.label.dtype))
     return {"prediction": classes.take(tree.decide(tree.answers[nodes]))}
 

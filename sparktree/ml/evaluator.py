@@ -19,9 +19,9 @@ from sparktree.core.nodes import MISSING, UNSEEN
 from sparktree.core.spec import Label, require_column
 from sparktree.core.values import plain, to_numbers
 from sparktree.data.pieces import Keyed
-from sparktree.metrics.measure import measure
+from sparktree.metrics.class_totals import ClassTotals
+from sparktree.metrics.number_totals import NumberTotals
 from sparktree.metrics.scan import OutcomeColumns, label_feature
-from sparktree.metrics.totals import ClassTotals, NumberTotals
 from sparktree.ml.persistence import SafelyWritable
 from sparktree.spark.columns import column, feature_columns, vector_values
 from sparktree.spark.evaluate import outcome_features, total_columns
@@ -123,7 +123,7 @@ class TreeEvaluator(
             totals = _total_classes(dataset, outcomes, prediction, self._probability_column(dataset))
         if totals is None:
             raise SparktreeError("There is nothing to evaluate: the table has no rows.")
-        value = getattr(measure(totals, self.getLabelCol()), name)
+        value = getattr(totals.report(self.getLabelCol(), drift=None), name)
         if value is None and name not in ("precision", "f1"):  # A model that flags no row scores 0 on these.
             raise SparktreeError(f"{name} is undefined on these rows: their labels do not vary enough.")
         return value or 0.0

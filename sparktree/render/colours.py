@@ -32,8 +32,8 @@ class Tint(NamedTuple):
 class Colours:
     def __init__(self, captions: Captions) -> None:
         self._captions, self._view = captions, captions.view
-        self._positive = self._view.tree.positive_index
-        self._highest_lift = float(self._view.lifts.max())
+        self._positive = captions.positive
+        self._highest_lift = float(self._captions.lifts.max())
 
     def of_class(self, index: int) -> str:
         if index == self._positive:
@@ -45,7 +45,7 @@ class Colours:
 
     def tint(self, node: int) -> Tint:
         """A rare class may be predicted nowhere, so every node with more than its share of it is marked."""
-        lift = float(self._view.lifts[node])
+        lift = float(self._captions.lifts[node])
         if self._positive is None or lift <= 1:
             return Tint(self.of_prediction(node), _LIGHTEST)
         return Tint(WARNING, _LIGHTEST + (_DEEPEST - _LIGHTEST) * (lift - 1) / (self._highest_lift - 1))
@@ -59,7 +59,7 @@ class Colours:
     def bar(self, node: int) -> list[BarPart]:
         """Each class's share. For regression, where the prediction lies between the lowest and highest."""
         view = self._view
-        if view.tree.is_regression:
+        if not self._captions.classes:
             # Halved, so that the span cannot overflow.
             low, high = (each / 2 for each in self._captions.answer_range)
             place = (float(view.tree.answers[node, 0]) / 2 - low) / (high - low) if high > low else 1.0

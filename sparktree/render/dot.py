@@ -1,24 +1,22 @@
 """The tree in Graphviz's DOT language."""
 
 from sparktree.core.fitted import FittedModel
-from sparktree.explain.captions import Captions
+from sparktree.explain.captions import captions_of
 from sparktree.explain.display import show
-from sparktree.explain.view import TreeView
 from sparktree.render.colours import Colours
 from sparktree.render.outline import outline
 
 
 def to_dot(tree: FittedModel, max_depth: int | None = None) -> str:
-    view = TreeView(tree)
-    captions = Captions(view)
+    captions = captions_of(tree)
     colours = Colours(captions)
-    title = _label(show(view.label.name), captions.decision())
+    title = _label(show(captions.view.label.name), captions.decision())
     statements = [
         f'graph [label={title}, labelloc=t, fontname="Helvetica"]',
         'node [shape=box, style="rounded,filled", fontname="Helvetica", fontsize=11]',
         'edge [color="#7a8594", fontname="Helvetica", fontsize=11]',
     ]
-    for line in outline(view, max_depth):
+    for line in outline(captions.view, max_depth):
         node = line.node
         words = (captions.answer, captions.rows, captions.class_counts, captions.risk)
         label = _label(*(word(node) for word in words), line.ending)
@@ -26,7 +24,7 @@ def to_dot(tree: FittedModel, max_depth: int | None = None) -> str:
         fill = "white" if line.is_open else f"{colour}{round(255 * opacity):02x}"
         statements.append(f'{node} [label={label}, color="{colour}", fillcolor="{fill}"]')
         if line.condition:
-            statements.append(f"{view.parents[node]} -> {node} [label={_label(f' {line.title} ')}]")
+            statements.append(f"{captions.view.parents[node]} -> {node} [label={_label(f' {line.title} ')}]")
     return "\n".join(["digraph tree {", *(f"  {statement};" for statement in statements), "}\n"])
 
 

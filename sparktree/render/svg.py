@@ -6,7 +6,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from sparktree.core.fitted import FittedModel
-from sparktree.explain.captions import Captions
+from sparktree.explain.captions import captions_of
 from sparktree.explain.display import clip, show, width
 from sparktree.explain.view import TreeView
 from sparktree.render.colours import Colours
@@ -50,7 +50,7 @@ class _Picture:
     """A title, a legend, and a column of boxes for each level."""
 
     def __init__(self, view: TreeView, lines: list[Line]) -> None:
-        self.view, self.lines, self.captions = view, lines, Captions(view)
+        self.view, self.lines, self.captions = view, lines, captions_of(view.tree)
         self.colours = Colours(self.captions)
         self.words = {line.node: self._words(line) for line in lines}
         self.widths = [0] * (1 + max(line.depth for line in lines))

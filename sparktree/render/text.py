@@ -1,9 +1,8 @@
 """The tree as indented text."""
 
 from sparktree.core.fitted import FittedModel
-from sparktree.explain.captions import Captions
+from sparktree.explain.captions import Captions, captions_of
 from sparktree.explain.display import show
-from sparktree.explain.view import TreeView
 from sparktree.render.outline import Line, outline
 
 #: Indentation starts again after this many levels, so that a very deep tree's text grows only with its nodes.
@@ -11,11 +10,10 @@ _MOST_INDENTS = 40
 
 
 def to_text(tree: FittedModel, max_depth: int | None = None) -> str:
-    view = TreeView(tree)
-    captions = Captions(view)
-    lines = [f"Tree for {show(view.label.name)}: {captions.headline()}"]
+    captions = captions_of(tree)
+    lines = [f"Tree for {show(captions.view.label.name)}: {captions.headline()}"]
     rails: list[str] = []
-    for line in outline(view, max_depth):
+    for line in outline(captions.view, max_depth):
         indent = ""
         if line.depth:
             del rails[line.depth - 1 :]

@@ -1,4 +1,4 @@
-"""Totals a DataFrame in one pass. Each task totals its rows, and one merges them."""
+"""Adds up a DataFrame's rows in one pass. Each task totals its own rows, and the totals are then merged."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -18,6 +18,7 @@ from sparktree.spark.sources.features import Batches, reduce_features
 def scan_dataframe(
     model: FittedModel, df: DataFrame, outcomes: OutcomeColumns, totals: Callable[[Any], Accumulator] | None
 ) -> Scan:
+    """Runs `metrics.scan.scan` on every partition of the DataFrame, and returns the merged result."""
     features = [*outcome_features(df, outcomes, model.spec.label), *model.used_features]
     shipped = ShippedModel(df.sparkSession, model)
 
@@ -28,13 +29,14 @@ def scan_dataframe(
 
 
 def outcome_features(df: DataFrame, outcomes: OutcomeColumns, label: Label) -> list[Feature]:
+    """Finds the label, frequency and weight columns in the DataFrame, and describes them as features."""
     if df.isStreaming:
         raise SparktreeError("This needs a table that ends, not a streaming DataFrame.")
     return outcomes.features(label, df.columns, lambda name: dtype_of(df.schema[name].dataType))
 
 
 def total_columns(df: DataFrame, columns: list[Column], task: Callable[[Any], Keyed]) -> Any:
-    """Runs `task` on batches of the columns, and merges what it yields. None if no task ran."""
+    """Runs `task` on batches of the columns, and returns its merged totals, or None if no task ran."""
     rows = df.select(*(each.alias(f"c{at}") for at, each in enumerate(columns)))
     return merge_pickles(wrap_rows(rows, task), _merge).get(0)
 

@@ -12,9 +12,10 @@ from sklearn import metrics
 
 from sparktree import SparktreeError, SparktreeWarning, Tree, evaluate
 from sparktree.core.inputs import rows as reading
-from sparktree.metrics.curves import Curve, Ranks
+from sparktree.core.ranks import Ranks
+from sparktree.metrics.class_totals import ClassTotals
+from sparktree.metrics.curves import Curve
 from sparktree.metrics.scan import OutcomeColumns, scan
-from sparktree.metrics.totals import new_totals
 from tests.support.random_trees import LABELS, random_rows, random_tree
 from tests.support.reading import HOSTILE, churn_tree
 
@@ -112,10 +113,10 @@ def test_ranks_stay_small_and_close_in_any_order():
     scores = rng.random(50_000)
     in_class = rng.random(50_000) < scores
     at_once, in_pieces = Ranks(1024), Ranks(1024)
-    at_once.add(scores, in_class, np.ones(50_000))
+    at_once.add(scores, np.ones(50_000), in_class)
     for piece in np.array_split(np.argsort(scores), 20):
-        in_pieces.add(scores[piece], in_class[piece], np.ones(len(piece)))
-    assert len(at_once.keys) <= 1024
+        in_pieces.add(scores[piece], np.ones(len(piece)), in_class[piece])
+    assert len(at_once.scores) <= 1024
     expected = pytest.approx(metrics.roc_auc_score(in_class, scores), abs=1e-4)
     assert Curve(at_once).auc() == Curve(in_pieces).auc() == expected
     assert len(Curve(at_once).operating_points()) <= 200
@@ -154,7 +155,10 @@ def test_the_text_with_null_and_unseen_labels():
 
 def test_endless_unseen_labels_take_bounded_room():
     tree, labels = Tree.from_dict(-1), pa.array(range(9999, -2, -1))
-    assert len(pickle.dumps(scan(tree, OutcomeColumns("y"), new_totals, [([labels], len(labels))]))) < 5000
+    found = scan(
+        tree, OutcomeColumns("y"), lambda _: ClassTotals(tree.spec.label, None), [([labels], len(labels))]
+    )
+    assert len(pickle.dumps(found)) < 5000
     with pytest.warns(SparktreeWarning, match="10,000 rows"):
         found = judge(tree, {"x": labels}, labels, pieces=3)
     assert [(each.label, each.rows) for each in found.classes[-2:]] == [(19, 1), (None, 9980)]

@@ -50,7 +50,7 @@ def _node(captions: Captions, colours: Colours, line: Line) -> dict[str, Any]:
         "title": line.title,
         "categories": _categories(captions, line),
         "prediction": captions.prediction(node),
-        "share": captions.rate(node) or captions.probability(node),
+        "share": captions.figure(captions.observed[node]) if captions.classes else "",
         "risk": captions.risk(node),
         "colour": colours.of_prediction(node),
         "rows": count(float(view.rows[node])),

@@ -11,7 +11,7 @@ from typing import Any
 
 from sparktree.core.fitted import FittedModel
 from sparktree.core.spec import Feature
-from sparktree.explain.captions import Captions
+from sparktree.explain.captions import Captions, captions_of
 from sparktree.explain.display import count, counted, percent, printable, show, some
 from sparktree.explain.importances import feature_importances
 from sparktree.explain.view import TreeView
@@ -31,7 +31,7 @@ _BLENDED = (
 
 def to_html(tree: FittedModel, max_depth: int | None = None, dialect: str = "spark") -> str:
     view, sql = TreeView(tree), get_dialect(dialect)
-    lines, captions = list(outline(view, max_depth, MAX_NODES)), Captions(view)
+    lines, captions = list(outline(view, max_depth, MAX_NODES)), captions_of(tree)
     data = json.dumps(page_data(captions, lines, sql), ensure_ascii=False, separators=(",", ":"))
     script, importances = _asset("page.js"), feature_importances(tree)
     folded = f"This page holds {len(lines):,} of the tree's {len(view):,} nodes, and their rules."
