@@ -5,9 +5,8 @@ import math
 import numpy as np
 
 from sparktree.core.arrays import Array
-from sparktree.learn.objective import Objective
+from sparktree.learn.objective import LabelMoments, Objective
 
-EPSILON = 1e-6
 _LN_2 = math.log(2)
 
 
@@ -93,6 +92,7 @@ class Variance(Criterion):
         return (means[0] - parent_means[0]) ** 2
 
     def bit(self, stats: Array, objective: Objective) -> Array:
+        assert isinstance(objective, LabelMoments)
         return 2 * _LN_2 * objective.squared_error(stats) / objective.evidence(stats)
 
 
@@ -112,6 +112,7 @@ class Poisson(Criterion):
         return mean * np.log(mean / parent) - (mean - parent)
 
     def bit(self, stats: Array, objective: Objective) -> Array:
+        assert isinstance(objective, LabelMoments)
         # Pearson's estimate of the dispersion. A weight is an exposure, so every row tells as much about it.
         mean = np.maximum(objective.means(stats)[0], 1e-300)
         return _LN_2 * objective.squared_error(stats) / mean / objective.rows(stats)

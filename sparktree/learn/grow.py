@@ -13,8 +13,7 @@ from sparktree.core.nodes import LEAF, Nodes
 from sparktree.learn.count.layout import Layout
 from sparktree.learn.count.rows import Batch, Rows
 from sparktree.learn.count.siblings import Parents, histograms_of, is_worth_keeping
-from sparktree.learn.criteria import EPSILON
-from sparktree.learn.forest.draws import ALL_FEATURES
+from sparktree.learn.draws import ALL_FEATURES
 from sparktree.learn.objective import Objective
 from sparktree.learn.prune.resize import promising_leaves
 from sparktree.learn.recipe import Recipe
@@ -66,7 +65,7 @@ def _grow_batch(
     histograms = histograms_of(pending.batch, nodes, pending.parents, layout)
     kept = list(histograms) if is_worth_keeping(nodes.rows[batch], layout) else None
 
-    is_mixed = _is_mixed(nodes, batch, layout.objective)
+    is_mixed = layout.objective.is_mixed(nodes.stats[batch].T)
     chosen = choose_splits(kept or histograms, is_mixed & recipe.splits_without_gain, recipe, layout)
     split(nodes, batch, list(chosen), recipe, layout.objective)
 
@@ -80,14 +79,4 @@ def _grow_batch(
 
 def _may_split(nodes: Nodes, leaves: Array, recipe: Recipe, objective: Objective) -> Array:
     is_large = nodes.rows[leaves] >= 2 * recipe.min_rows * NEARLY
-    # Beside a huge label, small ones can look equal by their squares. Their means still tell them apart.
-    is_mixed = _is_mixed(nodes, leaves, objective) if objective.classes else True
-    return is_large & is_mixed & (nodes.depth[leaves] < recipe.max_depth)
-
-
-def _is_mixed(nodes: Nodes, leaves: Array, objective: Objective) -> Array:
-    stats = nodes.stats[leaves].T
-    if not objective.classes:
-        return objective.squared_error(stats) > 0
-    weight = nodes.weight[leaves]
-    return weight - objective.sums(stats).max(axis=0) > EPSILON * np.minimum(1.0, weight / nodes.rows[leaves])
+    return is_large & objective.may_gain(nodes.stats[leaves].T) & (nodes.depth[leaves] < recipe.max_depth)

@@ -12,9 +12,10 @@ from sparktree.core.spec import Feature, Spec
 from sparktree.data.block import Block
 from sparktree.data.pieces import TablePiece
 from sparktree.data.profile import Profile
-from sparktree.learn.count.histogram import Histogram
+from sparktree.learn.count.arrivals import at_root
 from sparktree.learn.count.node_counts import count_visits
-from sparktree.learn.objective import Objective
+from sparktree.learn.count.sums import KeyedSums
+from sparktree.learn.objective import ClassCounts, Objective
 from sparktree.settings import Settings
 
 
@@ -26,23 +27,24 @@ class Holdout:
     #: The same tree, for rows that are coded as the training rows are.
     binned: Nodes
 
-    def count_block(self, block: Block) -> Histogram:
-        return count_visits(self.binned, block, self.objective.at_root(block), self.objective)
+    def count_block(self, block: Block) -> KeyedSums:
+        return count_visits(self.binned, block, at_root(block), self.objective)
 
-    def count_marked(self, pieces: Iterable[TablePiece], profile: Profile) -> Iterator[Histogram]:
+    def count_marked(self, pieces: Iterable[TablePiece], profile: Profile) -> Iterator[KeyedSums]:
         """The counts of the rows that the validation indicator marks, piece by piece."""
         return (self._count(marked, profile) for piece in pieces if len(marked := piece.validation()))
 
-    def _count(self, piece: TablePiece, profile: Profile) -> Histogram:
+    def _count(self, piece: TablePiece, profile: Profile) -> KeyedSums:
         columns = list(piece.features())
         kept = [columns[codebook.column] for codebook in profile.codebooks]
         codes = code_columns(self._coders[:-1], kept, len(piece))
-        labels = self._coders[-1](piece.label) - 1 if self.objective.classes else piece.numbers("label")
+        has_classes = isinstance(self.objective, ClassCounts)
+        labels = self._coders[-1](piece.label) - 1 if has_classes else piece.numbers("label")
         assert labels is not None
         block = Block(codes, labels, piece.numbers("weight"), piece.numbers("frequency"))
-        if self.objective.classes:  # A class that training never saw is an error whatever is pruned.
-            block = block.take(np.flatnonzero(labels < self.objective.classes))
-        return count_visits(self.nodes, block, self.objective.at_root(block), self.objective)
+        if has_classes:  # A class that training never saw is an error whatever is pruned.
+            block = block.take(np.flatnonzero(labels < self.objective.outputs))
+        return count_visits(self.nodes, block, at_root(block), self.objective)
 
     @cached_property
     def _coders(self) -> list[Coder]:

@@ -18,10 +18,10 @@ from sparktree.data.encode import encode
 from sparktree.data.pieces import Keyed, Merge, TablePiece, in_pieces, training_pieces
 from sparktree.data.profile import Profile, profile_table
 from sparktree.data.schema import TableColumn, arrow_columns, lengths_of, select_columns
-from sparktree.learn.count.histogram import Histogram, HistogramSum
 from sparktree.learn.count.layout import Layout
+from sparktree.learn.count.memory import MemoryRows
 from sparktree.learn.count.node_counts import NodeCounts
-from sparktree.learn.count.rows import MemoryRows
+from sparktree.learn.count.sums import KeyedSums, RunningSum
 from sparktree.learn.fit import fit
 from sparktree.learn.holdout import Holdout, holds_out_a_share
 from sparktree.progress import progress
@@ -58,14 +58,14 @@ class MemoryTable:
     def collect(self) -> Block:
         return self.block
 
-    def add_up(self, measure: Callable[[Block], Histogram]) -> Histogram:
+    def add_up(self, measure: Callable[[Block], KeyedSums]) -> KeyedSums:
         return measure(self.block)
 
     def count_validation(self, holdout: Holdout) -> NodeCounts:
         if isinstance(self.validation, Block):
             visits = holdout.count_block(self.validation)
         else:
-            visits = HistogramSum(holdout.count_marked(self.validation, self.profile)).result()
+            visits = RunningSum(holdout.count_marked(self.validation, self.profile)).result()
         return NodeCounts.of(visits, len(holdout.nodes))
 
 

@@ -16,6 +16,7 @@ from sparktree.core.nodes import Nodes
 from sparktree.learn.adjust.monotone import constrain
 from sparktree.learn.adjust.tails import credible_means
 from sparktree.learn.count.layout import Layout
+from sparktree.learn.objective import LabelMoments
 from sparktree.learn.recipe import Recipe, recipe_for
 from sparktree.learn.table import EncodedTable, start_at_root
 from sparktree.learn.thresholds import with_thresholds, without_unused_values
@@ -38,7 +39,7 @@ class Job:
         spec = constrain(table.profile.spec, settings.monotoneConstraints or {})
         costs = cost_matrix(spec.label, settings.costMatrix)
         root, layout = start_at_root(table, settings)
-        class_factors(spec.label, root.stats[0, : layout.objective.classes], settings.classWeights)
+        class_factors(spec.label, root.stats[0, : len(spec.label.classes)], settings.classWeights)
         training = settings.summary() | {"rows": table.profile.totals.population}
         stump = FittedModel(
             spec, root, 0.0, costs, training, _positive(table, root, settings), settings.threshold
@@ -62,8 +63,8 @@ class Job:
 
     def _fitted_stats(self, nodes: Nodes) -> Array:
         objective = self.layout.objective
-        if objective.classes:
-            return nodes.stats[:, : objective.classes].copy()
+        if not isinstance(objective, LabelMoments):
+            return objective.sums(nodes.stats.T).T.copy()
         if objective.scale.body:
             return credible_means(nodes, self.table, self.layout, self.settings.criterion)[:, None]
         return objective.scale.restore(objective.means(nodes.stats.T)).T

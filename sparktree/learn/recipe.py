@@ -36,7 +36,7 @@ def recipe_for(settings: Settings, objective: Objective, rows: float) -> Recipe:
     }
     if algorithm.adapts and not settings.minInstancesPerNode:
         # Many classes need many leaves.
-        choices["min_rows"] = max(2.0, math.sqrt(rows / max(1, objective.classes / 3)) / 20)
+        choices["min_rows"] = max(2.0, math.sqrt(rows / max(1, objective.outputs / 3)) / 20)
     return Recipe(
         **choices,
         criterion=criterion,
@@ -50,5 +50,5 @@ def recipe_for(settings: Settings, objective: Objective, rows: float) -> Recipe:
 def in_measures(impurity: float, criterion: Criterion, objective: Objective) -> float:
     """An amount of impurity, from the label's own unit to the one that training measures labels in."""
     for _ in range(criterion.power):
-        impurity /= objective.scale.unit
+        impurity /= objective.unit
     return impurity

@@ -9,10 +9,10 @@ from sparktree.core.arrays import Array
 from sparktree.core.nodes import Nodes
 from sparktree.data.block import Block
 from sparktree.data.profile import Profile
-from sparktree.learn.count.histogram import Histogram
 from sparktree.learn.count.layout import Layout
 from sparktree.learn.count.node_counts import NodeCounts
 from sparktree.learn.count.rows import Rows
+from sparktree.learn.count.sums import KeyedSums
 from sparktree.learn.holdout import Holdout
 from sparktree.learn.objective import Objective
 from sparktree.learn.weighting import objective_for
@@ -40,7 +40,7 @@ class EncodedTable(Protocol):
     def count_validation(self, holdout: Holdout) -> NodeCounts:
         """Sends the validation rows down a tree."""
 
-    def add_up(self, measure: Callable[[Block], Histogram]) -> Histogram:
+    def add_up(self, measure: Callable[[Block], KeyedSums]) -> KeyedSums:
         """The sum of a measure over the blocks of training rows."""
 
     def run_tasks(self, shared: Any, work: Callable[[Any, Any], Any], tasks: Sequence[Any]) -> list[Any]:

@@ -14,7 +14,7 @@ from sparktree.core.errors import SparktreeError, warn
 from sparktree.core.spec import Label
 from sparktree.data.profile import Profile
 from sparktree.learn.labels import Body, LabelScale
-from sparktree.learn.objective import Objective
+from sparktree.learn.objective import ClassCounts, LabelMoments, Objective
 from sparktree.settings import Settings
 
 #: How far beyond the body of the labels, in its own widths, outliers begin. Counts have long tails by nature.
@@ -29,18 +29,23 @@ def objective_for(
 ) -> tuple[Objective, Array]:
     """The objective, and the statistics of all the rows. `add_up` makes a pass to find those."""
     label, totals = profile.spec.label, profile.totals
-    objective = Objective(len(label.classes), max(totals.population, totals.all_rows))
+    population = max(totals.population, totals.all_rows)
+    objective: Objective = (
+        LabelMoments(population=population)
+        if settings.regression
+        else ClassCounts(population=population, classes=len(label.classes))
+    )
     lightest, heaviest = totals.weight_range
     if lightest < heaviest:
-        objective = replace(objective, factors=np.ones(objective.classes or 1), heaviest=heaviest)
-    if settings.regression:
+        objective = replace(objective, factors=np.ones(objective.outputs), heaviest=heaviest)
+    if isinstance(objective, LabelMoments):
         objective = _measuring_labels(objective, profile, settings)
     is_counted = profile.class_weights is not None and not objective.weighted
     stats = np.array(profile.class_weights, np.float64) if is_counted else add_up(objective)
     if settings.weightCol:
         _check_weights(stats, objective, profile, settings)
 
-    weights = stats[: objective.classes or 1]
+    weights = stats[: objective.outputs]  # The weight of each class, or of all the rows.
     # `auto` grows the same tree under any class weights, and applies them to its answers.
     factors = class_factors(label, weights, None if settings.method.adapts else settings.classWeights)
     if not objective.weighted and np.ptp(factors) == 0:
@@ -61,7 +66,7 @@ def class_factors(label: Label, weights: Array, given: str | Mapping[Any, float]
     return factors
 
 
-def _measuring_labels(objective: Objective, profile: Profile, settings: Settings) -> Objective:
+def _measuring_labels(objective: LabelMoments, profile: Profile, settings: Settings) -> LabelMoments:
     low, high = label_range = profile.totals.label_range
     is_poisson = settings.criterion == "poisson"
     if is_poisson and (low < 0 or high <= 0):

@@ -16,7 +16,7 @@ from sparktree.data.copies import merge_copies, split_by_content
 from sparktree.data.encode import code_type, encode
 from sparktree.data.pieces import Keyed, TablePiece, training_pieces
 from sparktree.data.profile import Profile
-from sparktree.learn.count.histogram import Histogram, HistogramSum
+from sparktree.learn.count.sums import KeyedSums, RunningSum
 from sparktree.spark.compat import task_slots
 from sparktree.spark.passes import TASK_BYTES, Partitions
 
@@ -72,19 +72,19 @@ def slots_of_session(spark: SparkSession) -> int:
 
 
 def add_up(
-    scan: Partitions, title: str, measure: Callable[[Iterator], Iterator[Histogram]], size: float = TASK_BYTES
-) -> Histogram:
+    scan: Partitions, title: str, measure: Callable[[Iterator], Iterator[KeyedSums]], size: float = TASK_BYTES
+) -> KeyedSums:
     """One pass that sums what `measure` makes of each partition. `size` is about a sum's bytes."""
 
     def task(values: Iterator) -> Keyed:
-        total = HistogramSum(measure(values))
+        total = RunningSum(measure(values))
         return [(0, total.result())] if total else []
 
     return scan.reduce(title, task, merge_histograms, size)[0]
 
 
-def merge_histograms(_: int, parts: Iterator[Histogram]) -> Histogram:
-    return HistogramSum(parts).result()
+def merge_histograms(_: int, parts: Iterator[KeyedSums]) -> KeyedSums:
+    return RunningSum(parts).result()
 
 
 def _encode_partition(profile: Profile, token: uuid.UUID, pieces: Iterator[TablePiece]) -> Keyed:

@@ -10,9 +10,10 @@ from sparktree.core.arrays import Array, pack
 from sparktree.core.nodes import Nodes
 from sparktree.data.block import Block
 from sparktree.data.pieces import Keyed
-from sparktree.learn.count.histogram import Histogram, HistogramBuilder, HistogramSum
+from sparktree.learn.count.arrivals import arrivals
+from sparktree.learn.count.histogram import Histogram, HistogramBuilder
 from sparktree.learn.count.layout import Layout
-from sparktree.learn.count.rows import arrivals
+from sparktree.learn.count.sums import RunningSum
 from sparktree.spark.blocks import merge_histograms
 from sparktree.spark.passes import Partitions
 
@@ -42,9 +43,9 @@ def count_nodes(
 def _count_partition(
     nodes: Nodes, batch: Array, pieces: list[Array], layout: Layout, blocks: Iterator[Block]
 ) -> Keyed:
-    totals: dict[int, HistogramSum] = defaultdict(HistogramSum)
+    totals: dict[int, RunningSum] = defaultdict(RunningSum)
     for block in blocks:
-        for instances in arrivals(nodes, block, batch, layout.objective):
+        for instances in arrivals(nodes, block, batch, layout):
             counter = HistogramBuilder(block, instances, batch, layout, nodes.key[batch])
             for key, features in enumerate(pieces):
                 if counted := list(counter.count(features)):

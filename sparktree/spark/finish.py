@@ -14,9 +14,11 @@ from sparktree.core.nodes import Nodes
 from sparktree.core.routing import Instances
 from sparktree.data.block import Block
 from sparktree.data.pieces import Keyed
+from sparktree.learn.count.arrivals import arrivals
 from sparktree.learn.count.histogram import positions_in
 from sparktree.learn.count.layout import Layout
-from sparktree.learn.count.rows import MemoryRows, Work, arrivals
+from sparktree.learn.count.memory import MemoryRows
+from sparktree.learn.count.rows import Work
 from sparktree.spark.passes import Partitions, Task
 
 
@@ -50,7 +52,7 @@ def _deal_rows(nodes: Nodes, tasks: list[Array], layout: Layout, blocks: Iterato
     top.make_leaves(roots)
     task_of = np.repeat(np.arange(len(tasks), dtype=np.min_scalar_type(len(tasks))), list(map(len, tasks)))
     for block in blocks:
-        for instances in arrivals(top, block, roots, layout.objective):
+        for instances in arrivals(top, block, roots, layout):
             task = task_of.take(positions_in(roots, instances.node))
             order = np.argsort(task, kind="stable")
             for start, length in zip(*runs(task[order]), strict=True):

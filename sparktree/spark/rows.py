@@ -12,10 +12,11 @@ from sparktree.core.arrays import Array, pack
 from sparktree.core.nodes import LEAF, Nodes
 from sparktree.data.block import Block
 from sparktree.explain.display import counted
+from sparktree.learn.count.arrivals import arrivals, at_root
 from sparktree.learn.count.histogram import Histogram, positions_in
 from sparktree.learn.count.layout import Layout
 from sparktree.learn.count.node_counts import NodeCounts, count_visits
-from sparktree.learn.count.rows import Batch, Work, arrivals
+from sparktree.learn.count.rows import Batch, Work
 from sparktree.settings import Settings
 from sparktree.spark.blocks import Blocks, add_up
 from sparktree.spark.count import count_nodes
@@ -64,7 +65,7 @@ class SparkRows:
         objective = self.layout.objective
 
         def visits(blocks: Iterator[Block]) -> Iterator[Histogram]:
-            return (count_visits(nodes, block, objective.at_root(block), objective) for block in blocks)
+            return (count_visits(nodes, block, at_root(block), objective) for block in blocks)
 
         found = add_up(self._scan, "Weighing", visits, 3 * len(nodes) * self.layout.cell_bytes)
         return NodeCounts.of(found, len(nodes))
@@ -118,12 +119,12 @@ class SparkRows:
 
     def _count_arrivals(self, nodes: Nodes, leaves: Array) -> Array:
         """Cheaper than a tally, and the leaves may be those of many trees."""
-        objective = self.layout.objective
+        layout = self.layout
 
         def sizes(blocks: Iterator[Block]) -> Iterator[Histogram]:
             for block in blocks:
                 found = np.zeros((1, len(leaves)))
-                for instances in arrivals(nodes, block, leaves, objective):
+                for instances in arrivals(nodes, block, leaves, layout):
                     found += np.bincount(positions_in(leaves, instances.node), minlength=len(leaves))
                 yield Histogram(np.arange(len(leaves)), found)
 

@@ -18,9 +18,9 @@ from sparktree.data.copies import hold_out
 from sparktree.data.describe import Description
 from sparktree.data.pieces import Keyed, in_pieces
 from sparktree.data.profile import Profile, profile_table
-from sparktree.learn.count.histogram import Histogram
 from sparktree.learn.count.layout import Layout
 from sparktree.learn.count.node_counts import NodeCounts
+from sparktree.learn.count.sums import KeyedSums
 from sparktree.learn.holdout import Holdout, holds_out_a_share
 from sparktree.learn.in_memory import MemoryTable, encode_pieces
 from sparktree.settings import Settings
@@ -151,7 +151,7 @@ class SparkTable:
     def collect(self) -> Block:
         return Block.join(self.blocks.scan.values("Collecting"))
 
-    def add_up(self, measure: Callable[[Block], Histogram]) -> Histogram:
+    def add_up(self, measure: Callable[[Block], KeyedSums]) -> KeyedSums:
         return add_up(self.blocks.scan, "Adding up", partial(map, measure))
 
     def count_validation(self, holdout: Holdout) -> NodeCounts:

@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.datasets import load
 from sparktree import Forest, SparktreeError, Tree
 from sparktree.core.arrays import mix
-from sparktree.learn.forest.draws import Bagging, draw_features
+from sparktree.learn.draws import Bagging, draw_features
 from tests.support.tables import mixed_table
 from tests.support.training import needs_reference
 

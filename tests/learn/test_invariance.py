@@ -15,7 +15,7 @@ from sparktree.data.block import Block
 from sparktree.data.vocabulary import bin_edges
 from sparktree.learn.count.histogram import Histogram, HistogramBuilder
 from sparktree.learn.count.layout import Layout
-from sparktree.learn.objective import Objective
+from sparktree.learn.objective import ClassCounts
 from tests.support.tables import mixed_table
 from tests.support.training import fit
 
@@ -52,7 +52,7 @@ def test_counts_are_what_counting_by_hand_gives(seed, rows, nodes, width):
     random = np.random.default_rng(seed)
     block = Block(random.integers(width, size=(3, rows)), random.integers(3, size=rows))
     instances = Instances(np.arange(rows), random.integers(nodes, size=rows))
-    layout = Layout(np.full(3, width), np.zeros(3, bool), Objective(3, rows))
+    layout = Layout(np.full(3, width), np.zeros(3, bool), ClassCounts(classes=3, population=rows))
     expected = Counter(
         (feature * nodes + instances.node[row], block.codes[feature, row], block.labels[row])
         for feature in range(3)

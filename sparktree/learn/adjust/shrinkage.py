@@ -6,6 +6,7 @@ from sparktree.core.arrays import Array, round_to
 from sparktree.core.nodes import Nodes
 from sparktree.learn.count.layout import Layout
 from sparktree.learn.criteria import Variance
+from sparktree.learn.objective import LabelMoments
 from sparktree.learn.prune.mdl import bits_saved, prices
 from sparktree.learn.recipe import Recipe
 
@@ -23,6 +24,7 @@ def parent_shares(nodes: Nodes, layout: Layout, recipe: Recipe) -> Array:
     objective, parents = layout.objective, nodes.parents()
     noise = np.ones(len(nodes))
     if isinstance(recipe.criterion, Variance):
+        assert isinstance(objective, LabelMoments)
         # Of a node's squared error, only what its leaves still have is noise. With none, answers are exact.
         error = objective.squared_error(nodes.stats.T)
         noise = np.divide(nodes.over_leaves(error), error, out=np.zeros_like(error), where=error > 0)

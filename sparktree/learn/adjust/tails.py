@@ -9,17 +9,18 @@ from sparktree.core.arrays import Array
 from sparktree.core.nodes import Nodes
 from sparktree.core.routing import Instances
 from sparktree.data.block import Block
-from sparktree.learn.count.histogram import Histogram, HistogramSum
 from sparktree.learn.count.layout import Layout
 from sparktree.learn.count.node_counts import NodeCounts, count_visits
+from sparktree.learn.count.sums import KeyedSums, RunningSum
 from sparktree.learn.labels import LabelScale
-from sparktree.learn.objective import Objective
+from sparktree.learn.objective import LabelMoments, Objective
 from sparktree.learn.table import EncodedTable
 from sparktree.learn.weighting import FENCE_WIDTHS
 
 
 def credible_means(nodes: Nodes, table: EncodedTable, layout: Layout, criterion: str) -> Array:
     """Each node's mean label. Labels beyond the fences count in full if many agree, and a lone one hardly."""
+    assert isinstance(layout.objective, LabelMoments)
     body, (low, high) = layout.objective.scale.body, table.profile.totals.label_range
     assert body is not None
     lowest, highest = body.fences(FENCE_WIDTHS[criterion])
@@ -31,7 +32,7 @@ def credible_means(nodes: Nodes, table: EncodedTable, layout: Layout, criterion:
     )
     counted = table.add_up(partial(_count_apart, nodes, fences, ordinary, outlying))
     within, beyond = (
-        NodeCounts.of(Histogram(counted.keys, stats), len(nodes)).arrived(nodes)
+        NodeCounts.of(KeyedSums(counted.keys, stats), len(nodes)).arrived(nodes)
         for stats in np.split(counted.stats, 2)
     )
 
@@ -54,14 +55,14 @@ def credible_means(nodes: Nodes, table: EncodedTable, layout: Layout, criterion:
 
 def _count_apart(
     nodes: Nodes, fences: tuple[float, float], ordinary: Objective, outlying: Objective, block: Block
-) -> Histogram:
+) -> KeyedSums:
     """The visits of the rows within the fences, and under their statistics those of the rows beyond."""
     is_within = (block.labels >= fences[0]) & (block.labels <= fences[1])
     within, beyond = (
         count_visits(nodes, block, _at_root(block, rows), objective)
         for rows, objective in ((is_within, ordinary), (~is_within, outlying))
     )
-    return HistogramSum(
+    return RunningSum(
         [
             within._replace(stats=np.vstack([within.stats, np.zeros_like(within.stats)])),
             beyond._replace(stats=np.vstack([np.zeros_like(beyond.stats), beyond.stats])),

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
-from sparktree.core.arrays import Array, is_first, ranges, runs, starts_of
+from sparktree.core.arrays import Array, ranges, runs, starts_of
 from sparktree.core.nodes import pair
 from sparktree.core.routing import Instances
 from sparktree.data.block import Block
 from sparktree.learn.count.layout import Layout
-from sparktree.learn.forest.draws import draw_features
+from sparktree.learn.count.sums import KeyedSums
+from sparktree.learn.draws import draw_features
 from sparktree.learn.objective import Addends
 
 #: Arrays of about this length stay in the processor's cache.
@@ -23,53 +23,8 @@ _SPARSITY = 6
 _LONG_STRETCH = 200
 
 
-class Histogram(NamedTuple):
-    #: Ascending. In a counting pass, pair(feature × nodes in the batch + the node's slot, code).
-    keys: Array
-    #: One column per key.
-    stats: Array
-
-    @classmethod
-    def join(cls, parts: list[Histogram]) -> Histogram:
-        if len(parts) == 1:
-            return parts[0]
-        return cls(np.concatenate([p.keys for p in parts]), np.concatenate([p.stats for p in parts], axis=1))
-
-    def take(self, cells: Array) -> Histogram:
-        return Histogram(self.keys.take(cells), self.stats.take(cells, axis=1))
-
-
-class HistogramSum:
-    """A running sum of histograms that holds at most about twice its result."""
-
-    def __init__(self, parts: Iterable[Histogram] = ()) -> None:
-        self._parts: list[Histogram] = []
-        self._unmerged = 0
-        for part in parts:
-            self.add(part)
-
-    def __bool__(self) -> bool:
-        return bool(self._parts)
-
-    def add(self, part: Histogram) -> None:
-        if self._parts and np.array_equal((last := self._parts[-1]).keys, part.keys):
-            self._parts[-1] = Histogram(last.keys, last.stats + part.stats)
-            return
-        self._parts.append(part)
-        self._unmerged += len(part.keys)
-        if self._unmerged >= max(2 * len(self._parts[0].keys), _CHUNK):
-            self._unmerged = len(self.result().keys)
-
-    def result(self) -> Histogram:
-        if len(self._parts) > 1:
-            keys, stats = Histogram.join(self._parts)
-            order = np.argsort(keys, kind="stable")
-            first = is_first(keys.take(order))
-            cell = np.empty(len(keys), np.int64)
-            cell[order] = np.cumsum(first) - 1
-            sums = np.stack([np.bincount(cell, line) for line in stats]).astype(np.float64, copy=False)
-            self._parts = [Histogram(keys.take(order[first]), sums)]
-        return self._parts[0]
+#: Sums whose keys are pair(feature × nodes in the batch + the node's position in the batch, code).
+Histogram = KeyedSums
 
 
 def positions_in(batch: Array, nodes: Array) -> Array:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparktree.core.arrays import Array
+from sparktree.learn.draws import Bagging
 from sparktree.learn.objective import Objective
 
 DEFAULT_BUDGET = 64 * 2**20
@@ -21,6 +22,8 @@ class Layout:
     budget: int = DEFAULT_BUDGET
     #: How many features each node of a forest draws. None if it looks at them all.
     features_per_node: int | None = None
+    #: How each tree of a forest draws its rows. None if every tree has them all.
+    bagging: Bagging | None = None
 
     @property
     def cell_bytes(self) -> int:

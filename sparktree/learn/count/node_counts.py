@@ -9,24 +9,24 @@ from sparktree.core.nodes import LEAF, Nodes
 from sparktree.core.router import Router
 from sparktree.core.routing import STAY, Instances, walk
 from sparktree.data.block import Block
-from sparktree.learn.count.histogram import Histogram, HistogramSum
+from sparktree.learn.count.sums import KeyedSums, RunningSum
 from sparktree.learn.objective import Objective
 
 # A key is event × nodes + node. Instances come by a known value, are blended, or find no branch for a code.
 _DIRECT, _BLENDED, _FIRST_STRAY = range(3)
 
 
-def count_visits(nodes: Nodes, block: Block, instances: Instances, objective: Objective) -> Histogram:
+def count_visits(nodes: Nodes, block: Block, instances: Instances, objective: Objective) -> KeyedSums:
     """A tally in the form that can be merged. Its last statistic is the number of instances."""
 
-    def count(visitors: Instances, events: Array) -> Histogram:
+    def count(visitors: Instances, events: Array) -> KeyedSums:
         if events.max(initial=0) < 4 * len(events) + 10_000:
             filled = np.bincount(events) > 0
             seen, cell = np.flatnonzero(filled), (np.cumsum(filled) - 1)[events]
         else:
             seen, cell = np.unique(events, return_inverse=True)
         stats = objective.addends(block, visitors).cell_stats(cell, len(seen))
-        return Histogram(seen, np.vstack([stats, np.bincount(cell, minlength=len(seen))]))
+        return KeyedSums(seen, np.vstack([stats, np.bincount(cell, minlength=len(seen))]))
 
     # Most instances go straight to a leaf. They are counted there, and the sums are passed up.
     stopped = instances._replace(node=Router.for_codes(nodes, block.codes).slide(block.codes, instances))
@@ -36,7 +36,7 @@ def count_visits(nodes: Nodes, block: Block, instances: Instances, objective: Ob
     for tests in reversed(nodes.split_levels(np.flatnonzero(np.bincount(instances.node, minlength=size)))):
         sums[tests] += nodes.sum_children(tests, sums)
     reached = np.flatnonzero(sums[:, -1])
-    total = HistogramSum([Histogram(reached, np.ascontiguousarray(sums[reached].T))])
+    total = RunningSum([KeyedSums(reached, np.ascontiguousarray(sums[reached].T))])
 
     stuck = stopped.where(nodes.kind.take(stopped.node) != LEAF)
     for visitors, child, code in walk(nodes, block.codes, stuck, objective.step):
@@ -59,7 +59,7 @@ class NodeCounts(NamedTuple):
     strays: Array
 
     @classmethod
-    def of(cls, visits: Histogram, size: int) -> "NodeCounts":
+    def of(cls, visits: KeyedSums, size: int) -> "NodeCounts":
         event, node = np.divmod(visits.keys, size)
         direct, blended = np.zeros((2, len(visits.stats), size))
         direct[:, node[event == _DIRECT]] = visits.stats[:, event == _DIRECT]

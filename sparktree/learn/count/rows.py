@@ -1,30 +1,18 @@
-"""The seam between the builder and the data, and its in-memory side. The other side is `spark.rows`."""
+"""What the builder asks of the training rows. `count.memory` answers in memory, and `spark.rows` on Spark."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property, partial
-from itertools import chain
+from collections.abc import Callable, Iterable
 from typing import Protocol
 
-import numpy as np
-
-from sparktree.core.arrays import Array, pack
-from sparktree.core.nodes import LEAF, Nodes
-from sparktree.core.router import Router
-from sparktree.core.routing import BLEND, Instances, apply_splits, descend
-from sparktree.data.block import Block
-from sparktree.data.copies import row_hashes
-from sparktree.learn.count.histogram import Histogram, HistogramBuilder, positions_in
+from sparktree.core.arrays import Array
+from sparktree.core.nodes import Nodes
+from sparktree.learn.count.histogram import Histogram
 from sparktree.learn.count.layout import Layout
-from sparktree.learn.count.node_counts import NodeCounts, count_visits
-from sparktree.learn.objective import Objective
+from sparktree.learn.count.node_counts import NodeCounts
 
 #: Changes the subtrees under some roots, given their rows.
 Work = Callable[[Nodes, Array, "Rows"], None]
-
-#: Blended rows multiply on their way down. Batches go depth first, so their size bounds what is held.
-_LEAST_BATCH_INSTANCES = 500_000
 
 
 class Batch(Protocol):
@@ -57,111 +45,3 @@ class Rows(Protocol):
 
     def finish(self, nodes: Nodes, roots: Array, work: Work) -> None:
         """Does `work` on small subtrees, each where all its rows can be held."""
-
-
-class MemoryRows:
-    def __init__(self, block: Block, layout: Layout, instances: Instances | None = None) -> None:
-        self.block, self.layout = block, layout
-        self._instances = layout.objective.at_root(block) if instances is None else instances
-
-    def batches(self, nodes: Nodes, frontier: Array) -> list[Batch]:
-        sizes = np.bincount(self._instances.node, minlength=len(nodes))[frontier]
-        return self.pack(nodes, frontier, sizes, lambda batch: at_nodes(self._instances, batch))
-
-    def pack(
-        self, nodes: Nodes, frontier: Array, sizes: Array, instances_at: Callable[[Array], Instances]
-    ) -> list[Batch]:
-        keys = nodes.key[frontier]
-        most = max(_LEAST_BATCH_INSTANCES, len(self._instances.row))
-        load = np.maximum(sizes / most, self.layout.node_bytes(sizes) / self.layout.budget)
-        return [_MemoryBatch(self, frontier[part], keys[part], instances_at) for part in pack(load, 1.0)]
-
-    def tally(self, nodes: Nodes) -> NodeCounts:
-        return NodeCounts.of(
-            count_visits(nodes, self.block, self._instances, self.layout.objective), len(nodes)
-        )
-
-    def are_small(self, nodes: Nodes, candidates: Array) -> Array:
-        return np.zeros(len(candidates), bool)
-
-    def finish(self, nodes: Nodes, roots: Array, work: Work) -> None:
-        work(nodes, roots, self)
-
-
-class _MemoryBatch:
-    """Finds its instances only when it is counted, so batches that wait take no room."""
-
-    def __init__(
-        self, rows: MemoryRows, nodes: Array, keys: Array, instances_at: Callable[[Array], Instances]
-    ) -> None:
-        self._rows, self.nodes, self._keys, self._instances_at = rows, nodes, keys, instances_at
-
-    @cached_property
-    def _instances(self) -> Instances:
-        return self._instances_at(self.nodes)
-
-    def counts(self, some: Array) -> Iterator[Histogram]:
-        layout, keys = self._rows.layout, self._keys[positions_in(self.nodes, some)]
-        builder = HistogramBuilder(self._rows.block, self._instances, some, layout, keys)
-        for features in layout.alike_features():
-            yield from builder.count(features)
-
-    def batches(self, nodes: Nodes, frontier: Array) -> list[Batch]:
-        if not len(frontier):
-            return []
-        codes, layout, here = self._rows.block.codes, self._rows.layout, self._instances
-        moved = here._replace(node=Router(nodes, layout.widths, self.nodes).step(codes, here))
-        sizes = np.bincount(moved.node, minlength=len(nodes))
-        tests = self.nodes[nodes.kind[self.nodes] != LEAF]
-        if not sizes[tests].any():
-            return self._rows.pack(nodes, frontier, sizes[frontier], partial(_among, moved, sizes))
-
-        visit = apply_splits(nodes, codes, at_nodes(moved, tests))
-        blended = np.bincount(visit.instances.node[visit.child == BLEND], minlength=len(nodes))
-        sizes += np.bincount(visit.child[visit.child >= 0], minlength=len(nodes))
-        sizes[nodes.children(tests)] += np.repeat(blended[tests], nodes.child_count[tests])
-
-        def instances_at(batch: Array) -> Instances:
-            pieces = chain([moved], descend(nodes, visit, layout.objective.step))
-            return Instances.join([at_nodes(piece, batch) for piece in pieces])
-
-        return self._rows.pack(nodes, frontier, sizes[frontier], instances_at)
-
-
-def at_nodes(instances: Instances, batch: Array) -> Instances:
-    is_wanted = np.zeros(batch.max() + 2, bool)
-    is_wanted[batch] = True
-    return instances.where(is_wanted.take(instances.node, mode="clip"))
-
-
-def _among(instances: Instances, sizes: Array, batch: Array) -> Instances:
-    """Like `at_nodes`, but a few instances at other nodes may stay, since dropping them costs more."""
-    return instances if sizes[batch].sum() > 0.8 * len(instances.row) else at_nodes(instances, batch)
-
-
-def starts_of_trees(block: Block, objective: Objective, trees: Array) -> Iterator[Instances]:
-    """For each of some trees, the instances at its root, which is numbered by its position in `trees`."""
-    if objective.bagging is None:
-        yield objective.at_root(block)
-        return
-    hashes = row_hashes(block)
-    for root, key in enumerate(objective.bagging.root_keys()[trees]):
-        times, _ = objective.bagging.draw(hashes, block.frequencies, key)
-        rows = np.flatnonzero(times > 0)
-        yield Instances(rows, np.full(len(rows), root), times.take(rows))
-
-
-def arrivals(nodes: Nodes, block: Block, leaves: Array, objective: Objective) -> Iterator[Instances]:
-    """A block's instances at some leaves, in pieces that are neither empty nor much larger than the block."""
-    router, trees = Router.for_codes(nodes, block.codes), np.unique(nodes.roots_of(leaves))
-    held: list[Instances] = []
-    for root, start in zip(trees, starts_of_trees(block, objective, trees), strict=True):
-        start.node[:] = root
-        for ended in router.ends(block.codes, start, objective.step):
-            if len((found := at_nodes(ended, leaves)).row):
-                held.append(found)
-            if sum(len(each.row) for each in held) > max(len(block.labels), _LEAST_BATCH_INSTANCES):
-                yield Instances.join(held)
-                held = []
-    if held:
-        yield Instances.join(held)

@@ -16,14 +16,15 @@ from sparktree.data.block import Block
 from sparktree.data.copies import merge_copies
 from sparktree.learn.adjust.monotone import make_monotone
 from sparktree.learn.adjust.priors import with_class_weights
-from sparktree.learn.count.histogram import Histogram, HistogramSum
+from sparktree.learn.count.arrivals import starts_of_trees
 from sparktree.learn.count.layout import Layout
-from sparktree.learn.count.rows import MemoryRows, Rows, starts_of_trees
+from sparktree.learn.count.memory import MemoryRows
+from sparktree.learn.count.rows import Rows
+from sparktree.learn.count.sums import KeyedSums, RunningSum
 from sparktree.learn.forest.out_of_bag import OutOfBag
 from sparktree.learn.forest.plan import for_forest
 from sparktree.learn.grow import grow
 from sparktree.learn.job import Job
-from sparktree.learn.objective import Objective
 from sparktree.learn.prune.resize import keep_best
 from sparktree.learn.prune.savings import impurity_savings
 from sparktree.learn.recipe import Recipe
@@ -66,15 +67,15 @@ def _distinct_rows(block: Block) -> Block:
 
 
 def _grow_by_passes(job: Job, rows: Rows) -> Nodes:
-    trees, objective = np.arange(job.settings.numTrees), job.layout.objective
-    drawn = job.table.add_up(partial(_count_draws, objective, trees)).stats
+    trees = np.arange(job.settings.numTrees)
+    drawn = job.table.add_up(partial(_count_draws, job.layout, trees)).stats
     return _grow_trees(rows, trees, drawn, job.root, job.recipe)
 
 
-def _count_draws(objective: Objective, trees: Array, block: Block) -> Histogram:
-    starts = starts_of_trees(block, objective, trees)
-    stats = [objective.addends(block, each).cell_stats(np.zeros_like(each.node), 1) for each in starts]
-    return Histogram(trees, np.hstack(stats))
+def _count_draws(layout: Layout, trees: Array, block: Block) -> KeyedSums:
+    starts = starts_of_trees(block, layout, trees)
+    stats = [layout.objective.addends(block, each).cell_stats(np.zeros_like(each.node), 1) for each in starts]
+    return KeyedSums(trees, np.hstack(stats))
 
 
 def _grow_side_by_side(job: Job, block: Block) -> Nodes:
@@ -90,7 +91,7 @@ def _grow_side_by_side(job: Job, block: Block) -> Nodes:
 
 def _grow_in_task(shared: tuple[Block, Layout, Nodes, Recipe], trees: Array) -> Nodes:
     block, layout, whole, recipe = shared
-    instances = Instances.join(list(starts_of_trees(block, layout.objective, trees)))
+    instances = Instances.join(list(starts_of_trees(block, layout, trees)))
     drawn = layout.objective.addends(block, instances).cell_stats(instances.node, len(trees))
     nodes = _grow_trees(MemoryRows(block, layout, instances), trees, drawn, whole, recipe)
     return nodes.subtrees(np.arange(len(trees)))
@@ -99,9 +100,9 @@ def _grow_in_task(shared: tuple[Block, Layout, Nodes, Recipe], trees: Array) -> 
 def _grow_trees(rows: Rows, trees: Array, drawn: Array, whole: Nodes, recipe: Recipe) -> Nodes:
     """`drawn` has each tree's statistics. One that drew none answers as the `whole` table does."""
     objective, has_rows = rows.layout.objective, drawn.any(axis=0)
-    assert objective.bagging is not None
+    assert rows.layout.bagging is not None
     nodes = objective.leaves(np.where(has_rows, drawn, whole.stats.T), np.zeros(len(trees), np.int64))
-    nodes.key = objective.bagging.root_keys()[trees]
+    nodes.key = rows.layout.bagging.root_keys()[trees]
     grow(nodes, np.flatnonzero(has_rows), rows, recipe)
     return nodes
 
@@ -114,14 +115,14 @@ def _best_smoothing(job: Job, judge: OutOfBag, block: Block | None) -> float:
     return _SMOOTHINGS[int(np.argmin(errors))]
 
 
-def _add_up(job: Job, block: Block | None, measure: Callable[[Block], Histogram]) -> Histogram:
+def _add_up(job: Job, block: Block | None, measure: Callable[[Block], KeyedSums]) -> KeyedSums:
     """Over the distinct rows, which are `block` if they have been collected."""
     if block is None:
         return job.table.add_up(measure)
     bounds = np.linspace(0, len(block.labels), job.table.slots + 1).astype(int).tolist()
-    return HistogramSum(job.table.run_tasks((measure, block), _measure_span, list(pairwise(bounds)))).result()
+    return RunningSum(job.table.run_tasks((measure, block), _measure_span, list(pairwise(bounds)))).result()
 
 
-def _measure_span(shared: tuple[Callable[[Block], Histogram], Block], span: tuple[int, int]) -> Histogram:
+def _measure_span(shared: tuple[Callable[[Block], KeyedSums], Block], span: tuple[int, int]) -> KeyedSums:
     measure, block = shared
     return measure(block.take(np.arange(*span)))

@@ -14,10 +14,10 @@ from sparktree.core.router import Router
 from sparktree.core.routing import Instances
 from sparktree.data.block import Block
 from sparktree.data.copies import row_hashes
-from sparktree.learn.count.histogram import Histogram, HistogramSum
 from sparktree.learn.count.layout import Layout
-from sparktree.learn.forest.draws import MOST_COPIES
-from sparktree.learn.objective import exact_step
+from sparktree.learn.count.sums import KeyedSums, RunningSum
+from sparktree.learn.draws import MOST_COPIES
+from sparktree.learn.objective import ClassCounts, exact_step
 
 #: Probabilities that agree in their first 8 bits count as ties in the AUC.
 _DROPPED_BITS = 44
@@ -48,38 +48,38 @@ class OutOfBag:
     #: Has the forest's costs and threshold.
     decider: FittedModel
 
-    def squared_errors(self, smoothings: Sequence[float], block: Block) -> Histogram:
+    def squared_errors(self, smoothings: Sequence[float], block: Block) -> KeyedSums:
         """Of the answers under each smoothing. For classes this is Brier's score."""
         objective, errors = self.layout.objective, np.zeros(len(smoothings))
         for left_out in self._left_out(block):
             labels, weight = left_out.block.labels, self._weights(left_out.block)
-            actual = labels == np.arange(objective.classes)[:, None] if objective.classes else labels
+            actual = labels == np.arange(objective.outputs)[:, None] if self._has_classes else labels
             for at, smoothing in enumerate(smoothings):
-                answers = left_out.answers(smoothed_answers(self.nodes, not objective.classes, smoothing))
-                squares = (((answers - actual) / objective.scale.unit) ** 2).sum(axis=0)
+                answers = left_out.answers(smoothed_answers(self.nodes, not self._has_classes, smoothing))
+                squares = (((answers - actual) / objective.unit) ** 2).sum(axis=0)
                 errors[at] += self._exact(weight * squares).sum()
-        return Histogram(np.arange(len(smoothings)), errors[None])
+        return KeyedSums(np.arange(len(smoothings)), errors[None])
 
-    def count(self, of_nodes: Array, block: Block) -> Histogram:
+    def count(self, of_nodes: Array, block: Block) -> KeyedSums:
         """Four totals under the keys 0 and 1, and each class's ranks under pair(class + 1, score)."""
-        objective, total = self.layout.objective, HistogramSum([Histogram(np.arange(2), np.zeros((2, 2)))])
+        objective, total = self.layout.objective, RunningSum([KeyedSums(np.arange(2), np.zeros((2, 2)))])
         for left_out in self._left_out(block):
             labels, answers = left_out.block.labels, left_out.answers(of_nodes)
             weight = self._weights(left_out.block)
-            if objective.classes:
+            if self._has_classes:
                 of_actual = np.maximum(answers[labels, np.arange(len(labels))], _LEAST_PROBABILITY)
                 measures = self.decider.decide(answers.T) == labels, -np.log(of_actual)
             else:
-                error = np.abs(answers[0] - labels) / objective.scale.unit
+                error = np.abs(answers[0] - labels) / objective.unit
                 measures = error, error**2
             rows = len(labels) if left_out.block.frequencies is None else left_out.block.frequencies.sum()
             sums = [rows, weight.sum(), *(self._exact(weight * each).sum() for each in measures)]
-            total.add(Histogram(np.arange(2), np.reshape(sums, (2, 2))))
-            for index in range(objective.classes == 2, objective.classes):
+            total.add(KeyedSums(np.arange(2), np.reshape(sums, (2, 2))))
+            for index in range(objective.outputs == 2, objective.outputs) if self._has_classes else ():
                 total.add(_ranks(index, answers[index], labels == index, weight))
         return total.result()
 
-    def figures(self, counted: Histogram) -> dict[str, float]:
+    def figures(self, counted: KeyedSums) -> dict[str, float]:
         """From `count`, as a model's `training` names them. Empty if every tree drew every row."""
         objective, (rows, weight, first, second) = (
             self.layout.objective,
@@ -87,8 +87,8 @@ class OutOfBag:
         )
         if not weight:
             return {}
-        if not objective.classes:
-            mae, rmse = (objective.scale.unit * each for each in (first / weight, (second / weight) ** 0.5))
+        if not self._has_classes:
+            mae, rmse = (objective.unit * each for each in (first / weight, (second / weight) ** 0.5))
             return {"oob_rows": round(rows), "oob_rmse": rmse, "oob_mae": mae}
         log_loss = round(second / weight, 8)  # A logarithm's last bits differ between NumPy versions.
         figures = {"oob_rows": round(rows), "oob_accuracy": first / weight, "oob_log_loss": log_loss}
@@ -96,10 +96,14 @@ class OutOfBag:
         aucs = [auc for outside, inside in by_class if (auc := area_under_curve(outside, inside)) is not None]
         return figures | ({"oob_auc": sum(aucs) / len(aucs)} if aucs else {})
 
+    @property
+    def _has_classes(self) -> bool:
+        return isinstance(self.layout.objective, ClassCounts)
+
     def _left_out(self, block: Block) -> Iterator[_LeftOut]:
-        bagging, router = self.layout.objective.bagging, Router(self.nodes, self.layout.widths)
+        bagging, router = self.layout.bagging, Router(self.nodes, self.layout.widths)
         assert bagging is not None
-        together = max(1, _INSTANCES_AT_ONCE // max(bagging.trees, self.layout.objective.classes))
+        together = max(1, _INSTANCES_AT_ONCE // max(bagging.trees, self.layout.objective.outputs))
         for start in range(0, len(block.labels), together):
             part = block.take(np.arange(start, min(start + together, len(block.labels))))
             hashes = row_hashes(part)
@@ -130,14 +134,14 @@ class OutOfBag:
         return round_to(addends, exact_step(self.layout.objective.population * _MOST_LOSS))
 
 
-def _ranks(index: int, probabilities: Array, in_class: Array, weight: Array) -> Histogram:
+def _ranks(index: int, probabilities: Array, in_class: Array, weight: Array) -> KeyedSums:
     scores = np.maximum(probabilities, _LEAST_PROBABILITY).view(np.int64) >> _DROPPED_BITS
     lowest = scores.min()
     stats = sum_by(
         scores - lowest, np.stack([weight * ~in_class, weight * in_class]), scores.max() - lowest + 1
     )
     filled = np.flatnonzero(stats.any(axis=0))
-    return Histogram(pair(np.full(len(filled), index + 1), filled + lowest), stats[:, filled])
+    return KeyedSums(pair(np.full(len(filled), index + 1), filled + lowest), stats[:, filled])
 
 
 def area_under_curve(outside: Array, inside: Array) -> float | None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from sparktree.core.errors import SparktreeError
 from sparktree.core.nodes import MAX_NODE_STATS, MAX_NODES
-from sparktree.learn.forest.draws import Bagging
+from sparktree.learn.draws import Bagging
 from sparktree.learn.job import Job
 from sparktree.settings import Settings
 
@@ -37,7 +37,7 @@ def for_forest(job: Job) -> Job:
     bagging = Bagging(settings.numTrees, settings.seed, settings.subsamplingRate, with_replacement)
     layout = replace(
         layout,
-        objective=replace(layout.objective, bagging=bagging),
+        bagging=bagging,
         features_per_node=features_per_node(settings, len(layout.widths)),
     )
     recipe = replace(job.recipe, min_rows=_min_rows(job), max_leaves=None)

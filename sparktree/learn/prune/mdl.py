@@ -6,7 +6,7 @@ from sparktree.core.arrays import Array
 from sparktree.core.nodes import CUT, GROUPS, Nodes
 from sparktree.learn.count.layout import Layout
 from sparktree.learn.criteria import ENTROPY, Criterion
-from sparktree.learn.objective import Objective
+from sparktree.learn.objective import ClassCounts, Objective
 from sparktree.learn.prune.savings import impurity_savings
 from sparktree.learn.recipe import Recipe
 
@@ -26,7 +26,7 @@ def prune_by_mdl(nodes: Nodes, layout: Layout, recipe: Recipe) -> None:
 def bits_saved(nodes: Nodes, objective: Objective, recipe: Recipe) -> Array:
     """By each test, in describing the labels of its rows."""
     stats = nodes.stats.T
-    criterion: Criterion = ENTROPY if objective.classes else recipe.criterion
+    criterion: Criterion = ENTROPY if isinstance(objective, ClassCounts) else recipe.criterion
     saved, bit = impurity_savings(nodes, objective.means(stats), criterion), criterion.bit(stats, objective)
     return np.divide(saved, bit, out=np.zeros_like(saved), where=bit > 0)
 
@@ -34,7 +34,11 @@ def bits_saved(nodes: Nodes, objective: Objective, recipe: Recipe) -> Array:
 def prices(nodes: Nodes, layout: Layout) -> Array:
     """In bits, from what it takes to describe each test: its feature, its cut or groups, and its answers."""
     objective, rows = layout.objective, np.maximum(nodes.rows, 1)
-    free_answers = np.count_nonzero(objective.sums(nodes.stats.T), axis=0) - 1 if objective.classes else 1
+    free_answers = (
+        np.count_nonzero(objective.sums(nodes.stats.T), axis=0) - 1
+        if isinstance(objective, ClassCounts)
+        else 1
+    )
     bits = np.log2(len(layout.widths)) + (nodes.child_count - 1) * free_answers * np.log2(rows) / 2
     bits += np.where(nodes.kind == CUT, np.log2(np.minimum(rows, layout.widths[nodes.feature])), 0)
     grouped = np.flatnonzero(nodes.kind == GROUPS)

@@ -7,7 +7,7 @@ from sparktree.learn.count.node_counts import NodeCounts
 from sparktree.learn.criteria import ENTROPY
 from sparktree.learn.holdout import Holdout
 from sparktree.learn.job import Job
-from sparktree.learn.objective import Objective
+from sparktree.learn.objective import ClassCounts, Objective
 from sparktree.learn.prune import complexity, pessimistic, validation
 from sparktree.learn.prune.mdl import prune_by_mdl
 from sparktree.learn.prune.raising import prune_with_raising
@@ -22,7 +22,9 @@ def prune(nodes: Nodes, job: Job) -> dict[str, Any]:
     """Returns any setting that validation rows chose."""
     table, settings, layout, recipe = job.table, job.settings, job.layout, job.recipe
     objective, kind = layout.objective, settings.pruning_kind
-    estimate = pessimistic.ErrorEstimate(objective.classes, settings.confidence, job.stump.costs)
+    estimate = pessimistic.ErrorEstimate(
+        len(job.stump.spec.label.classes), settings.confidence, job.stump.costs
+    )
     if recipe.collapses:
         pessimistic.collapse(nodes, estimate)
     nodes.compact()
@@ -41,10 +43,10 @@ def prune(nodes: Nodes, job: Job) -> dict[str, Any]:
         pessimistic.prune_by_error(nodes, estimate)
     elif kind in ("pre", "reduced_error"):
         method = validation.prune_top_down if kind == "pre" else validation.prune_bottom_up
-        if objective.classes:
+        if isinstance(objective, ClassCounts):
             method(nodes, error_savings(nodes, validate(), estimate), settings.validationMargin)
         else:
-            margin = settings.validationMargin / objective.scale.unit / objective.scale.unit
+            margin = settings.validationMargin / objective.unit / objective.unit
             method(nodes, squared_error_savings(nodes, validate(), objective), margin)
     elif kind in ("loss", "cost_complexity"):
         counts = validate() if settings.alpha is None else None
@@ -57,7 +59,7 @@ def _prune_weakest_links(
 ) -> float:
     """Returns alpha: the one that was set, or else the best on the validation rows' `counts`."""
     is_loss = settings.pruning_kind == "loss"
-    criterion = ENTROPY if is_loss and objective.classes else recipe.criterion
+    criterion = ENTROPY if is_loss and isinstance(objective, ClassCounts) else recipe.criterion
     savings = impurity_savings(nodes, objective.means(nodes.stats.T), criterion)
     alphas = complexity.critical_alphas(nodes, savings if is_loss else savings / nodes.weight[0])
     if counts is None:
@@ -67,4 +69,4 @@ def _prune_weakest_links(
     alpha = complexity.best_alpha(nodes, alphas, squared_error_savings(nodes, counts, objective))
     complexity.prune_at(nodes, alphas, alpha)
     # Rounded, since a logarithm's last bits vary, and upwards, so that this alpha prunes the same again.
-    return float(f"{alpha * objective.scale.unit**criterion.power * (1 + 1e-7):.8g}")
+    return float(f"{alpha * objective.unit**criterion.power * (1 + 1e-7):.8g}")

@@ -8,7 +8,7 @@ import numpy as np
 from sparktree.core.arrays import Array
 from sparktree.core.decision import decide, unit_costs
 from sparktree.core.nodes import Nodes
-from sparktree.learn.criteria import EPSILON
+from sparktree.learn.objective import EPSILON
 
 #: A subtree must beat a leaf by this many estimated errors.
 MARGIN = 0.1 + EPSILON

@@ -13,8 +13,7 @@ from sparktree.core.nodes import LEAF, Nodes, pair
 from sparktree.learn.count.histogram import positions_in
 from sparktree.learn.count.node_counts import NodeCounts
 from sparktree.learn.count.rows import Rows
-from sparktree.learn.criteria import EPSILON
-from sparktree.learn.objective import Objective
+from sparktree.learn.objective import EPSILON, Objective
 from sparktree.learn.prune.pessimistic import MARGIN, ErrorEstimate
 from sparktree.learn.search.split import with_missing
 

@@ -101,7 +101,7 @@ def propose_cuts(cells: Cells, recipe: Recipe, objective: Objective) -> Candidat
 def _least_rows(cells: Cells, recipe: Recipe, objective: Objective) -> Array | float:
     if not recipe.balances_cuts:
         return recipe.min_rows
-    tenth_of_a_class = 0.1 * objective.rows(cells.known, cells.known_weight) / objective.classes
+    tenth_of_a_class = 0.1 * objective.rows(cells.known, cells.known_weight) / objective.outputs
     return cells.spread(np.maximum(recipe.min_rows, np.minimum(tenth_of_a_class, 25)))
 
 

@@ -131,11 +131,11 @@ def _best_of_all(cells: Cells, size: int, recipe: Recipe, objective: Objective) 
 
 def _orders(cells: Cells, orders: int, objective: Objective) -> Iterator[Array]:
     means = objective.means(cells.stats)
-    if objective.classes <= 2:
+    if objective.outputs <= 2:
         yield means[0]
         return
     heaviest = np.argsort(-objective.sums(cells.known), axis=0, kind="stable")
-    majority = means.argmax(axis=0) if objective.classes > _ORDERS_TRIED else 0
+    majority = means.argmax(axis=0) if objective.outputs > _ORDERS_TRIED else 0
     for ranked in heaviest[:orders]:
         share = means.take(cells.spread(ranked * len(cells.code)) + np.arange(len(cells.code)))
         # Categories that lack the class go by their own majority, so that like stays with like.

@@ -4,7 +4,7 @@ import numpy as np
 
 from sparktree.core.arrays import Array, runs, starts_of, sum_by
 from sparktree.core.nodes import CUT, GROUPS, IS_MISSING, MISSING, Nodes, pair
-from sparktree.learn.forest.draws import child_keys
+from sparktree.learn.draws import child_keys
 from sparktree.learn.objective import Objective
 from sparktree.learn.recipe import Recipe
 from sparktree.learn.search.cells import Branches
