@@ -14,6 +14,9 @@ if TYPE_CHECKING:  # For editors and type checkers, which do not run `__getattr_
     from sparktree.core.errors import SparktreeError as SparktreeError
     from sparktree.core.errors import SparktreeWarning as SparktreeWarning
     from sparktree.forest import Forest as Forest
+    from sparktree.interpret.dependence import dependence as dependence
+    from sparktree.interpret.distil import distil as distil
+    from sparktree.interpret.importances import importances as importances
     from sparktree.loading import load as load
     from sparktree.ml.estimators import ForestClassifier as ForestClassifier
     from sparktree.ml.estimators import ForestRegressor as ForestRegressor
@@ -42,8 +45,11 @@ _HOMES = {
     "TreeEvaluator": "ml.evaluator",
     "TreeRegressor": "ml.estimators",
     "TreeRegressorModel": "ml.models",
+    "dependence": "interpret.dependence",
+    "distil": "interpret.distil",
     "drift": "assess",
     "evaluate": "assess",
+    "importances": "interpret.importances",
     "load": "loading",
     "rank_features": "assess",
     "segments": "assess",

@@ -1,0 +1,55 @@
+"""One pass over any table that a user holds. Only a Spark DataFrame needs pyspark."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from sparktree.core.dtypes import dtype_of
+from sparktree.core.errors import SparktreeError
+from sparktree.core.inputs.rows import feature_values, in_pieces
+from sparktree.core.inputs.tables import is_spark_frame, named_columns, to_arrow
+from sparktree.core.spec import Feature
+
+Result = TypeVar("Result")
+#: Each batch is one Arrow array for each feature that was asked for, and the number of its rows.
+Batches = Iterable[tuple[Sequence[Any], int]]
+
+
+class AnyTable:
+    """A Spark DataFrame, or any table that `Tree.fit` takes. `columns` names the values in plain rows."""
+
+    def __init__(self, rows: Any, columns: Sequence[str] | None = None) -> None:
+        self._is_spark = is_spark_frame(rows)
+        if self._is_spark and columns is not None:
+            raise SparktreeError("`columns` names the values of a list of lists. A DataFrame has its own.")
+        if self._is_spark and rows.isStreaming:
+            raise SparktreeError("This needs a table that ends, not a streaming DataFrame.")
+        self._rows = rows if self._is_spark else named_columns(rows, columns)
+        self.names: list[str] = rows.columns if self._is_spark else self._rows.names
+        if not self.names:
+            raise SparktreeError("The table has no rows.")
+
+    def dtype(self, name: str) -> str:
+        """Returns the SQL type of one of the columns."""
+        if self._is_spark:
+            from sparktree.spark import columns
+
+            return columns.dtype_of(self._rows.schema[name].dataType)
+        return dtype_of(to_arrow(name, self._rows.values(name)).type)
+
+    def reduce(
+        self,
+        features: Sequence[Feature],
+        task: Callable[[Batches], Result],
+        merge: Callable[[Iterator[Result]], Result],
+    ) -> Result:
+        """Runs `task` on the features' values in each partition, and merges the results into one."""
+        if not self._is_spark:
+            arrays = [feature_values(feature, self._rows) for feature in features]
+            return task(in_pieces(arrays, self._rows.rows))
+        from sparktree.spark.sources.features import reduce_features
+
+        merged = reduce_features(
+            self._rows, features, lambda batches: iter([(0, task(batches))]), lambda _, parts: merge(parts)
+        )
+        # Spark runs no task at all for some empty tables.
+        return merged[0] if merged else task([])
