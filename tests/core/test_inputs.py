@@ -10,6 +10,7 @@ import pyarrow as pa
 import pytest
 from pyspark.ml.linalg import Vectors
 from pyspark.sql import Row
+from scipy import sparse
 
 from sparktree import SparktreeError, Tree
 from sparktree.core.inputs.tables import to_table
@@ -27,6 +28,9 @@ FORMS = {
     "pandas nullable": (FRAME.convert_dtypes(), None),
     "polars": (pl.DataFrame(COLUMNS), None),
     "polars categories": (pl.DataFrame(COLUMNS).cast({"word": pl.Categorical}).lazy(), None),
+    "pandas sparse": (FRAME.astype({"x": "Sparse[float]", "label": "Sparse[int]"}), None),
+    "polars 128-bit": (pl.DataFrame(COLUMNS).cast({"label": pl.Int128}), None),
+    "polars columns": (pl.DataFrame(COLUMNS).cast({"label": pl.Int128}).to_dict(), None),
     "batch": (pa.table(COLUMNS).to_batches()[0], None),
     "columns": (COLUMNS, None),
     "dicts": ([dict(zip(NAMES, row, strict=True)) for row in LISTS], None),
@@ -51,6 +55,37 @@ def test_every_form_of_table_trains_and_scores_alike(rows, columns):
 
 def test_a_key_that_the_first_dict_lacks_is_still_a_column():
     assert to_table([{"a": 1}, {"a": 2, "b": "x"}]).to_pydict() == {"a": [1, 2], "b": [None, "x"]}
+
+
+@pytest.mark.parametrize("form", [sparse.csr_matrix, sparse.coo_array, sparse.dok_matrix, sparse.lil_matrix])
+def test_what_a_sparse_matrix_does_not_store_is_zero(form):
+    dense = np.array([[0, 3, 0], [2, 0, 1], [0, 0, 0], [-1, 0, 1]] * 2, float)
+    tree = Tree.fit(form(dense), ["a", "b", "label"], algorithm="cart")
+    assert tree == Tree.fit(dense, ["a", "b", "label"], algorithm="cart")
+    assert tree.predict(form(dense[:, :2])) == dense[:, 2].tolist()
+    with pytest.raises(SparktreeError, match="has 3 columns"):
+        tree.predict(form(dense))
+
+
+def test_sparse_dummies_train_as_dense_ones_do():
+    frames = [pd.get_dummies(FRAME, columns=["word"], sparse=each) for each in (True, False)]
+    assert to_table(frames[0]) == to_table(frames[1])
+
+
+def test_integers_past_64_bits_are_kept():
+    assert to_table(pl.DataFrame({"x": [2**100, None]}, {"x": pl.Int128}))["x"].to_pylist() == [2**100, None]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        pd.DataFrame({"x": pd.Categorical(["high", "low"], ["low", "mid", "high"], ordered=True)}),
+        pl.DataFrame({"x": ["high", "low"]}, {"x": pl.Enum(["low", "mid", "high"])}),
+    ],
+)
+def test_an_ordered_categorical_keeps_its_order(table):
+    (column,) = to_table(table)["x"].chunks
+    assert column.type.ordered and column.dictionary.to_pylist() == ["low", "mid", "high"]
 
 
 def test_pandas_categories_of_numbers_and_intervals_are_categories():

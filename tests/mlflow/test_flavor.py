@@ -90,8 +90,8 @@ def serving(uri, folder):
         while not is_up(client, f"http://127.0.0.1:{port}/ping"):
             assert server.poll() is None and time.monotonic() < deadline
             time.sleep(0.3)
-        yield lambda rows: client.post(
-            f"http://127.0.0.1:{port}/invocations", json={"dataframe_records": rows}
+        yield lambda rows, form="dataframe_records": client.post(
+            f"http://127.0.0.1:{port}/invocations", json={form: rows}
         )
     finally:
         with suppress(ProcessLookupError):
@@ -119,7 +119,8 @@ def test_the_server_answers_as_the_tree_does(tree, table, logged, tmp_path):
         together = post(sent).json()["predictions"]
         alone = [post([row]).json()["predictions"][0] for row in sent[-10:]]
         refusal = post([{"x": 1.0}])
+        as_instances = post(sent, "instances").json()["predictions"]
     assert [each["prediction"] for each in together] == tree.predict(rows)
     assert [each["probability_1"] for each in together] == [each[1] for each in tree.predict_proba(rows)]
-    assert alone == together[-10:]
+    assert alone == together[-10:] and as_instances == together
     assert refusal.status_code == 400 and "whole" in refusal.text

@@ -12,16 +12,23 @@ from sparktree.core.coding import Coder
 from sparktree.core.errors import SparktreeError
 from sparktree.core.fitted import FittedModel
 from sparktree.core.inputs.slots import slot_values, with_names
-from sparktree.core.inputs.tables import NamedColumns, is_sequence, named_columns, names_of, to_arrow
+from sparktree.core.inputs.tables import (
+    NamedColumns,
+    is_matrix,
+    is_sequence,
+    named_columns,
+    names_of,
+    to_arrow,
+)
 from sparktree.core.spec import Feature, find_column, require_column
 from sparktree.core.zones import zone_named
 
-#: Few enough to stay in the processor's cache.
+#: Rows are scored this many at a time, which is few enough to stay in the processor's cache.
 ROWS_AT_ONCE = 2**16
 
 
 def feature_values(feature: Feature, table: NamedColumns) -> pa.Array | pa.ChunkedArray:
-    """From the column of the feature's name or, failing that, from the column that held it in training."""
+    """Reads a feature from the column of its name or, failing that, from the one that held it in training."""
     slot = feature.slot
     if (
         slot
@@ -37,13 +44,13 @@ def feature_values(feature: Feature, table: NamedColumns) -> pa.Array | pa.Chunk
 
 
 def in_pieces(columns: Sequence[Any], rows: int) -> Iterator[tuple[list[Any], int]]:
-    """Slices of the columns, each with its number of rows. No rows make one empty piece."""
+    """Yields slices of the columns, each with its number of rows. An empty table yields one empty slice."""
     for start in range(0, max(rows, 1), ROWS_AT_ONCE):
         yield [each.slice(start, ROWS_AT_ONCE) for each in columns], min(ROWS_AT_ONCE, rows - start)
 
 
 class RowReader:
-    """Codes one row or many for a model."""
+    """Turns one row or many into the codes that a model scores, with shape (used features, rows)."""
 
     def __init__(self, model: FittedModel) -> None:
         self._model = model
@@ -52,10 +59,13 @@ class RowReader:
         self._list_columns = {slot.column.lower() for slot in slots if slot.index is not None}
 
     def is_one_row(self, rows: Any) -> bool:
+        """Tells one row, which gets one answer, from a table, which gets a list of answers."""
+        if getattr(rows, "ndim", 1) == 2:
+            return False
         if isinstance(rows, Mapping):
             return not self._are_columns(rows)
         if hasattr(rows, "iloc"):
-            return rows.ndim == 1
+            return True
         if isinstance(rows, np.ndarray) and rows.dtype.names:
             return False
         if not isinstance(rows, list | tuple | np.ndarray) or not len(rows):
@@ -63,11 +73,14 @@ class RowReader:
         return names_of(rows) is not None or not (isinstance(rows[0], Mapping) or is_sequence(rows[0]))
 
     def _are_columns(self, named: Mapping[Any, Any]) -> bool:
-        all_lists = all(map(is_sequence, named.values()))
-        return all_lists and any(str(name).lower() not in self._list_columns for name in named)
+        """A dict of lists is a table, unless each list could be one row's array or Vector."""
+        return all(map(is_sequence, named.values())) and any(
+            str(name).lower() not in self._list_columns or any(map(is_sequence, values))
+            for name, values in named.items()
+        )
 
     def code_one(self, row: Any, columns: Sequence[str] | None) -> Array:
-        """Plain values in a dict are coded without Arrow, which takes longer to start than they to code."""
+        """Codes one row. A dict of plain values skips Arrow, whose overhead would be most of the time."""
         if type(row) is dict and columns is None:
             codes = [coder.code_of(row.get(coder.feature.name, ...)) for coder in self._coders]
             if None not in codes:
@@ -75,6 +88,7 @@ class RowReader:
         return next(self.code_many([row], columns))
 
     def code_many(self, rows: Any, columns: Sequence[str] | None) -> Iterator[Array]:
+        """Codes a table, and yields the codes of ROWS_AT_ONCE rows at a time."""
         table = self._table(rows, columns)
         arrays = [feature_values(feature, table) for feature in self._model.used_features]
         return (self._model.encode(*piece) for piece in in_pieces(arrays, table.rows))
@@ -82,15 +96,14 @@ class RowReader:
     def _table(self, rows: Any, columns: Sequence[str] | None) -> NamedColumns:
         if isinstance(rows, Iterator) and not isinstance(rows, pa.RecordBatchReader):
             rows = list(rows)
-        is_array = isinstance(rows, np.ndarray) and not rows.dtype.names
-        if columns is not None or not (is_array or isinstance(rows, list | tuple)):
+        if columns is not None or not (is_matrix(rows) or isinstance(rows, list | tuple)):
             return named_columns(rows, columns)
-        if not len(rows) or names_of(rows[0]) is None:
+        if getattr(rows, "ndim", 1) == 2 or not len(rows) or names_of(rows[0]) is None:
             return named_columns(rows, self._model.features)
         return self._of_records(rows)
 
     def _of_records(self, rows: Sequence[Any]) -> NamedColumns:
-        """Each row must name every feature that is tested: a misspelt key is no missing value."""
+        """Each row must name every used feature, so that a misspelt key is not taken for a missing value."""
         features = self._model.used_features
         _refuse_renamed(getattr(rows[0], "_fields", ()), features)
         records = [row if type(row) is dict else self._record(row) for row in rows]

@@ -1,4 +1,4 @@
-"""Reads any table that plain Python holds: pandas, polars, Arrow, NumPy, dicts and lists."""
+"""Reads any table that plain Python holds: pandas, polars, Arrow, NumPy, SciPy, dicts and lists."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -21,19 +21,27 @@ class NamedColumns(NamedTuple):
     rows: int
 
     def values(self, name: str) -> Any:
+        """Fetches the column of exactly this name."""
         return self.values_at(self.names.index(name))
 
 
 def is_spark_frame(rows: Any) -> bool:
+    """Tells whether this is a Spark DataFrame, classic or Connect, without importing pyspark."""
     return hasattr(type(rows), "sparkSession")
 
 
+def is_matrix(rows: Any) -> bool:
+    """Tells whether this is a NumPy array or a SciPy sparse matrix, whose columns have no names."""
+    return hasattr(type(rows), "tocsc") or (isinstance(rows, np.ndarray) and not rows.dtype.names)
+
+
 def is_sequence(value: Any) -> bool:
+    """Tells whether this holds several values in order, as a list does and as text and dicts do not."""
     return hasattr(value, "__len__") and not isinstance(value, str | bytes | Mapping)
 
 
 def names_of(row: Any) -> Any:
-    """The values of a dict, a named tuple, a pandas Series or a pyspark Row, by name. Else None."""
+    """Returns a dict, a named tuple, a pandas Series or a pyspark Row as a mapping, and else None."""
     if isinstance(row, Mapping):
         return row
     if isinstance(row, tuple):
@@ -43,7 +51,7 @@ def names_of(row: Any) -> Any:
 
 
 def named_columns(rows: Any, columns: Sequence[str] | None = None) -> NamedColumns:
-    """`columns` names the values of rows that are lists."""
+    """Opens any table for reading by column. `columns` names the values of a matrix, or of lists as rows."""
     if is_spark_frame(rows):
         raise SparktreeError(
             "This is plain Python, and takes no Spark DataFrame. Train with an estimator such as "
@@ -59,6 +67,8 @@ def named_columns(rows: Any, columns: Sequence[str] | None = None) -> NamedColum
         raise SparktreeError("`columns` names the values of a list of lists. This table has its own names.")
     if found is not None:
         return found
+    if is_matrix(rows) and rows.ndim == 2:
+        return _of_matrix(rows, columns)
     if isinstance(rows, str | bytes) or not isinstance(rows, Iterable):
         raise SparktreeError(f"Expected {_TABLES}, not {type(rows).__name__}.")
     rows = rows if isinstance(rows, list | np.ndarray) else list(rows)
@@ -70,17 +80,17 @@ def _are_names(columns: Any) -> bool:
 
 
 def _of_frame(rows: Any) -> NamedColumns | None:
-    """Tables that are stored by column. Neither pandas nor polars is imported to recognise its own."""
+    """Opens a table that is stored by column, or returns None. It imports neither pandas nor polars."""
     if isinstance(rows, pa.Table | pa.RecordBatch):
         return NamedColumns(rows.schema.names, rows.column, len(rows))
     if hasattr(rows, "iloc") and rows.ndim == 2:
         return NamedColumns(list(map(str, rows.columns)), lambda at: rows.iloc[:, at], len(rows))
     if hasattr(type(rows), "collect_schema"):
         frame = rows.lazy().collect()
-        return NamedColumns(frame.columns, lambda at: frame.to_series(at).to_arrow(), len(frame))
+        return NamedColumns(frame.columns, frame.to_series, len(frame))
     if isinstance(rows, np.ndarray) and (fields := rows.dtype.names):
         return NamedColumns(list(fields), lambda at: rows[fields[at]], len(rows))
-    if isinstance(rows, Mapping):
+    if isinstance(rows, Mapping) and not is_matrix(rows):  # SciPy's dok_matrix is a dict.
         return _of_dict(rows)
     if hasattr(rows, "__arrow_c_stream__") and not hasattr(rows, "dtype"):  # Not a lone Series.
         return _of_frame(pa.table(rows))
@@ -108,10 +118,20 @@ def _of_records(rows: Any) -> NamedColumns:
     return NamedColumns(list(map(str, keys)), lambda at: [each.get(keys[at]) for each in records], len(rows))
 
 
+def _of_matrix(matrix: Any, columns: Sequence[str] | None) -> NamedColumns:
+    """A sparse matrix is made dense one column at a time. What it does not store is zero, not missing."""
+    rows, width = matrix.shape
+    if columns is None or len(columns) != width:
+        given = "" if columns is None else f", not the {len(columns):,} of {name_some(columns)}"
+        raise SparktreeError(f"The matrix has {width:,} columns, so columns=[…] needs as many names{given}.")
+    if isinstance(matrix, np.ndarray):
+        return NamedColumns(list(map(str, columns)), lambda at: np.asarray(matrix)[:, at], rows)
+    by_column = matrix.tocsc()
+    return NamedColumns(list(map(str, columns)), lambda at: by_column[:, [at]].toarray().ravel(), rows)
+
+
 def _of_lists(rows: Any, columns: Sequence[str]) -> NamedColumns:
     names = list(map(str, columns))
-    if isinstance(rows, np.ndarray) and rows.shape[1:] == (len(names),):
-        return NamedColumns(names, lambda at: rows[:, at], len(rows))
     for at, row in enumerate(rows):
         if not is_sequence(row) or len(row) != len(names):
             raise SparktreeError(
@@ -121,10 +141,12 @@ def _of_lists(rows: Any, columns: Sequence[str]) -> NamedColumns:
 
 
 def to_arrow(name: str, values: Any) -> pa.Array | pa.ChunkedArray:
-    """One column, in a type that Spark has too. None, NaN and pandas' NA and NaT are all missing."""
+    """Converts one column to a type that Spark has too. None, NaN and pandas' NA and NaT are all missing."""
     try:
-        if not isinstance(values, pa.Array | pa.ChunkedArray):
-            values = pa.array(_with_plain_categories(values), from_pandas=True)
+        if hasattr(type(values), "to_arrow"):
+            values = _from_polars(values)
+        elif not isinstance(values, pa.Array | pa.ChunkedArray):
+            values = pa.array(_as_arrow_takes(values), from_pandas=True)
         return _in_common_type(values)
     except (pa.ArrowException, OverflowError, TypeError, UnicodeError) as error:
         raise SparktreeError(
@@ -133,8 +155,21 @@ def to_arrow(name: str, values: Any) -> pa.Array | pa.ChunkedArray:
         ) from None
 
 
-def _with_plain_categories(values: Any) -> Any:
-    """The intervals of `pandas.cut`, and categories of mixed types, become text."""
+def _from_polars(series: Any) -> pa.Array:
+    """Arrow has no integers of 128 bits. They become 64-bit integers if all fit, and else decimals."""
+    if str(series.dtype) not in ("Int128", "UInt128"):
+        return series.to_arrow()
+    digits = series.cast(str).to_arrow()
+    try:
+        return digits.cast(pa.int64())
+    except pa.ArrowInvalid:
+        return digits.cast(pa.decimal128(38, 0))
+
+
+def _as_arrow_takes(values: Any) -> Any:
+    """Makes a sparse pandas column dense, and turns intervals and categories of mixed types into text."""
+    if hasattr(getattr(values, "dtype", None), "fill_value"):
+        return np.asarray(values)
     categories = getattr(getattr(values, "dtype", None), "categories", None)
     if categories is not None and categories.inferred_type in ("interval", "mixed", "mixed-integer"):
         return values.cat.rename_categories(str)
@@ -162,9 +197,10 @@ def _in_common_type(column: Any) -> Any:
 def to_table(
     rows: Any, columns: Sequence[str] | None = None, needed: Sequence[str] | None = None
 ) -> pa.Table:
-    """Any table as an Arrow table, without a pandas index.
+    """Converts any table to an Arrow table, without a pandas index.
 
-    If `needed` names the columns that will be read, another that Arrow cannot hold is left out.
+    If `needed` names the columns that will be read, another that Arrow cannot hold is left out. An ordered
+    categorical of text stays an ordered dictionary, which lists its categories from the lowest up.
     """
     table = named_columns(rows, columns)
     if not table.names:
@@ -186,5 +222,5 @@ def to_table(
 
 
 def declared_categorical(table: pa.Table) -> list[str]:
-    """The columns of `to_table`'s result that hold no text, but came as unordered categoricals."""
+    """Lists the columns of `to_table`'s result that hold no text, but came as unordered categoricals."""
     return [field.name for field in table.schema if b"categorical" in (field.metadata or {})]
