@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,13 +15,13 @@ from sparktree.core.errors import SparktreeError, warn
 from sparktree.core.spec import Feature, Spec, name_some
 from sparktree.core.values import check_years, to_numbers, to_python, to_values
 from sparktree.data import limits
+from sparktree.data.bins import bin_edges
 from sparktree.data.census import Census, Totals
+from sparktree.data.column_summary import ColumnScan, ColumnSummary
 from sparktree.data.describe import Description
 from sparktree.data.encode import Codebook, code_type
 from sparktree.data.pieces import Source
-from sparktree.data.survey import Values, survey
 from sparktree.data.usable import is_row_number, is_text_identifier
-from sparktree.data.vocabulary import bin_edges
 from sparktree.settings import Settings
 
 
@@ -53,7 +53,18 @@ class Profile:
         return replace(self, class_weights=class_weights, totals=totals)
 
 
-def profile_table(source: Source, description: Description, census: Census, settings: Settings) -> Profile:
+#: A scan of the columns that has been run, and its merged results.
+Scanned = tuple[ColumnScan, Mapping[int, Any]]
+
+
+def profile_table(
+    source: Source,
+    description: Description,
+    census: Census,
+    settings: Settings,
+    scanned: Scanned | None = None,
+) -> Profile:
+    """Profiles a table. That takes a pass over `source`, unless what was `scanned` already is enough."""
     totals = census.totals(description, settings)
     label, classes, class_rows = description.label, None, None
     if not description.regression and (found := census.classes.result()):
@@ -62,7 +73,9 @@ def profile_table(source: Source, description: Description, census: Census, sett
         label = replace(label, classes=_categories(label.name, classes))
 
     bins = _bins(description, totals.population, len(label.classes), settings)
-    values = survey(source, description, totals, bins)
+    values = _summarise_columns(
+        source, ColumnScan(description, bins, totals.rows), scanned, totals.population
+    )
     if unlabelled := census.rows - census.labelled:
         warn(f"Left out {unlabelled:,} of {census.rows:,} rows, whose label {label.name!r} is null.")
     features, codebooks = [], []
@@ -74,7 +87,7 @@ def profile_table(source: Source, description: Description, census: Census, sett
 
     label_sample = None
     if description.regression and (labels := values[-1].distinct):
-        label_sample = to_numbers(labels.values), labels.counts * (totals.population / labels.counts.sum())
+        label_sample = to_numbers(labels.values), values[-1].rows
     return Profile(
         Spec(tuple(features), label),
         tuple(codebooks),
@@ -83,6 +96,19 @@ def profile_table(source: Source, description: Description, census: Census, sett
         totals,
         label_sample,
     )
+
+
+def _summarise_columns(
+    source: Source, scan: ColumnScan, scanned: Scanned | None, population: int
+) -> list[ColumnSummary]:
+    if scanned and scanned[0].bins == scan.bins:
+        scan, merged = scanned
+    else:
+        merged = source.reduce("Profiling", scan.scan, scan.merge)
+    if not scan.is_enough(merged):  # Most rows are copies of others.
+        scan = replace(scan, least_rows=0)
+        merged = source.reduce("Profiling", scan.scan, scan.merge)
+    return scan.summaries(merged, population)
 
 
 def _bins(description: Description, population: int, classes: int, settings: Settings) -> int:
@@ -94,7 +120,7 @@ def _bins(description: Description, population: int, classes: int, settings: Set
     return 0 if is_small and cells * classes <= limits.EXACT_CLASS_CELLS else limits.DEFAULT_BINS
 
 
-def _usable(description: Description, values: Sequence[Values]) -> list[int]:
+def _usable(description: Description, values: Sequence[ColumnSummary]) -> list[int]:
     """The positions of the features to keep. The others are named in a warning."""
     kept, left_out = [], defaultdict(list)
     for at, feature in enumerate(description.features):
@@ -110,7 +136,7 @@ def _usable(description: Description, values: Sequence[Values]) -> list[int]:
     return kept
 
 
-def _reason_to_leave_out(feature: Feature, values: Values, description: Description) -> str | None:
+def _reason_to_leave_out(feature: Feature, values: ColumnSummary, description: Description) -> str | None:
     if values.distinct is None:
         limit = f"{limits.MAX_CATEGORIES:,} categories or {limits.MAX_VOCABULARY_BYTES >> 20} MB of text"
         return f"an identifier, or past the limit of {limit}"
@@ -128,24 +154,25 @@ def _reason_to_leave_out(feature: Feature, values: Values, description: Descript
 
 
 def _settle(
-    at: int, feature: Feature, values: Values, bins: int, settings: Settings
+    at: int, feature: Feature, values: ColumnSummary, bins: int, settings: Settings
 ) -> tuple[Feature, Codebook]:
     assert values.distinct is not None
-    found, counts = values.distinct
+    found = values.distinct.values
     if feature.categorical:
         return replace(feature, values=_categories(feature.name, found)), Codebook(at, found)
-    if not values.complete and not bins:
+    if not values.is_complete and not bins:
         raise SparktreeError(
             f"Column {feature.name!r} has too many distinct values to try every cut: the limit is "
             f"{limits.MAX_EXACT_VALUES:,} over all columns. Set maxBins above 0, or leave it unset."
         )
     numbers = to_numbers(found)
-    if values.complete and feature.family in NUMBERS and len(numbers) < settings.method.fewest_numbers:
+    if values.is_complete and feature.family in NUMBERS and len(numbers) < settings.method.fewest_numbers:
         categories = tuple(to_values(numbers.tolist(), feature.dtype))
         return replace(feature, categorical=True, values=categories), Codebook(at, edges=numbers)
-    if values.complete and (not bins or len(numbers) <= bins):
+    if values.is_complete and (not bins or len(numbers) <= bins):
         return feature, Codebook(at, edges=numbers)
-    return feature, Codebook(at, edges=bin_edges(numbers, counts, bins), exact=False)
+    edges = bin_edges(numbers, values.rows, values.changes, bins, feature.family)
+    return feature, Codebook(at, edges=edges, exact=False)
 
 
 def _check_cells(feature: Feature, codebook: Codebook, classes: int) -> None:

@@ -1,83 +1,133 @@
-"""The sample of numbers that bin edges come from. It is drawn by content, so no order of rows changes it.
+"""The sample of rows that bin edges come from.
 
-Equal rows have equal hashes, and are drawn together or not at all. That starves the sample of a repetitive
-table, which is then drawn again. If rows repeat about equally, a higher rate does. Otherwise each row's
-copies are counted first, and its chance is multiplied by them.
+It holds the distinct rows whose content has the smallest hash. So no order or partitioning of the rows
+changes it, two samples merge into the sample of both parts, and nobody needs to know the table's size first.
+
+Rows are also grouped into strata: by their class, or by the power of two that their label reaches. Each
+stratum keeps some rows of its own, so that a rare class and the largest labels are always there.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+import zlib
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from sparktree.core.arrays import Array, mix, runs
-from sparktree.data.copies import absorb, uniform
+from sparktree.core.values import to_numbers
+from sparktree.data.copies import absorb
 from sparktree.data.pieces import is_known
-from sparktree.data.vocabulary import Distinct
 
-#: The bits of -0.0, which no column holds, and of the least integer, which a sample can do without.
+#: Stands for a null. These are the bits of -0.0, which no column holds, and of the least integer.
 _NULL = np.uint64(2**63)
-_SALT = 0
+_EVERY_HASH = 2.0**64
+#: The strata together keep this share of the sample's size for themselves.
+_STRATA_SHARE = 0.1
 
 
-class Sample(NamedTuple):
+class SampledRows(NamedTuple):
+    """Rows of numbers. Each array has one element, or one column, per row."""
+
     hashes: Array
-    #: How many rows each row stands for.
+    strata: Array
+    #: How many rows of the table are equal to each one.
     copies: Array
-    #: One row per column: each number's 64 bits.
+    #: The 64 bits of each number, with shape (columns, rows).
     bits: Array
 
-    @classmethod
-    def draw(cls, columns: Sequence[pa.Array], frequencies: Array | None, rate: float) -> Sample:
-        """That share of the distinct rows. The columns hold int64 or float64."""
+    def take(self, rows: Array) -> SampledRows:
+        """Returns the rows at these positions."""
+        return SampledRows(*(each.take(rows, axis=-1) for each in self))
+
+    def column(self, at: int, is_whole: bool) -> tuple[Array, Array]:
+        """Returns the positions of the rows that have a value in one column, and those values."""
+        known = np.flatnonzero(self.bits[at] != _NULL)
+        return known, self.bits[at, known].view(np.int64 if is_whole else np.float64)
+
+
+class Sample:
+    """Collects the `size` distinct rows of smallest hash, and each stratum's own rows.
+
+    `share` is a guess that saves work: only that share of all hashes is considered for the `size` rows.
+    If `is_full` then says that the guess was high enough, the sample is the same as without it.
+    """
+
+    def __init__(self, columns: int, size: int, share: float = 1.0) -> None:
+        self._size, self._share = size, share
+        nothing = np.zeros(0, np.uint64)
+        #: In ascending order of hash.
+        self.rows = SampledRows(nothing, nothing, np.zeros(0), np.zeros((columns, 0), np.uint64))
+
+    def draw(self, columns: Sequence[pa.Array], strata: Array, frequencies: Array | None) -> None:
+        """Adds some rows of the table, given as columns of int64 or float64."""
         bits = [_bits_of(column) for column in columns]
-        hashes = mix(absorb(np.zeros(len(bits[0]), np.uint64), bits))
-        drawn = np.flatnonzero(uniform(hashes, _SALT) < rate)
-        copies = np.ones(len(drawn)) if frequencies is None else frequencies[drawn]
-        return cls.join([cls(hashes[drawn], copies, np.stack([each[drawn] for each in bits]))])
+        hashes = mix(absorb(mix(strata), bits))
+        # An empty sample takes every row, so a few rows go first, to set limits that spare moving the rest.
+        first = 0 if len(self.rows.hashes) else self._size // 4
+        for start, stop in ((0, first), (first, len(hashes))):
+            drawn = start + np.flatnonzero(hashes[start:stop] <= self._highest_hashes(strata[start:stop]))
+            copies = np.ones(len(drawn)) if frequencies is None else frequencies[drawn]
+            self.add(
+                SampledRows(hashes[drawn], strata[drawn], copies, np.stack([each[drawn] for each in bits]))
+            )
 
-    @classmethod
-    def join(cls, parts: Iterable[Sample]) -> Sample:
-        """With each distinct row once, in the order of the hashes."""
-        hashes, copies, bits = (np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
-        order = np.argsort(hashes)
-        starts, _ = runs(hashes[order])
-        return (
-            cls(hashes, copies, bits)
-            .take(order[starts])
-            ._replace(copies=np.add.reduceat(copies[order], starts))
-        )
+    def add(self, rows: SampledRows) -> None:
+        """Adds the rows of another sample, or any others, and keeps only those that belong."""
+        if not len(rows.hashes):
+            return
+        both = SampledRows(*(np.concatenate(each, axis=-1) for each in zip(self.rows, rows, strict=True)))
+        order = np.argsort(both.hashes)
+        starts, _ = runs(both.hashes[order])
+        distinct, copies = order[starts], np.add.reduceat(both.copies[order], starts)
+        # The limits are worked out before the bits are moved, since most rows are about to be dropped.
+        self.rows = SampledRows(both.hashes[distinct], both.strata[distinct], copies, both.bits[:0])
+        kept = np.flatnonzero(self.rows.hashes <= self._highest_hashes(self.rows.strata))
+        self.rows = both.take(distinct[kept])._replace(copies=copies[kept])
 
-    def take(self, rows: Array) -> Sample:
-        return Sample(self.hashes[rows], self.copies[rows], self.bits.take(rows, axis=1))
+    @property
+    def is_full(self) -> bool:
+        """Whether a higher `share` would have given the same sample."""
+        return self._share == 1 or self._highest_hash < self._share * _EVERY_HASH
 
-    def split(self, parts: int) -> Iterator[tuple[int, Sample]]:
-        """By hash, so that all of a row's copies meet under one key."""
-        part = ((self.hashes >> np.uint64(32)) * np.uint64(parts)) >> np.uint64(32)
-        for start, length in zip(*runs(part), strict=True):
-            yield int(part[start]), self.take(np.arange(start, start + length))
+    def weights(self) -> Array:
+        """Estimates how many rows of the table each sampled row stands for."""
+        return self.rows.copies * (_EVERY_HASH / self._highest_hashes(self.rows.strata))
 
-    def thinned(self, rate: float) -> Sample:
-        """Of rows whose copies are all counted. A row is kept as if each copy had its own chance."""
-        kept = self.take(np.flatnonzero(uniform(self.hashes, _SALT) < self.copies * rate))
-        return kept._replace(copies=np.maximum(kept.copies, 1 / rate))
+    @property
+    def _highest_hash(self) -> float:
+        """Of the rows that are kept whatever their stratum."""
+        hashes = self.rows.hashes
+        last = float(hashes[self._size - 1]) if len(hashes) >= self._size else _EVERY_HASH
+        return min(last, self._share * _EVERY_HASH)
 
-    def stands_for(self, rows: float) -> bool:
-        """Whether it holds about that many rows with their copies, and so missed no heavy ones."""
-        return abs(self.copies.sum() - rows) <= 0.1 * rows
+    def _highest_hashes(self, strata: Array) -> Array:
+        """For a row in each of these strata, the highest hash with which it belongs in the sample."""
+        by_stratum = np.argsort(self.rows.strata, kind="stable")
+        starts, lengths = runs(self.rows.strata[by_stratum])
+        quota = max(1, int(self._size * _STRATA_SHARE / max(len(starts), 1)))
+        last_rows = by_stratum[starts[lengths >= quota] + quota - 1]
+        # A stratum that has not filled its quota takes every row, and its limit comes last.
+        limits = np.append(np.maximum(self.rows.hashes[last_rows], self._highest_hash), _EVERY_HASH)
+        position = pc.index_in(pa.array(strata), pa.array(self.rows.strata[last_rows]))
+        return limits.take(pc.fill_null(position, len(last_rows)).to_numpy())
 
-    def is_worth(self, rows: int) -> bool:
-        """Whether it says nearly as much as that many distinct rows, and is not ruled by a few."""
-        return self.copies.sum() ** 2 / np.square(self.copies).sum() >= rows / 4
 
-    def distinct(self, column: int, whole: bool) -> Distinct:
-        known = self.bits[column] != _NULL
-        numbers = self.bits[column][known].view(np.int64 if whole else np.float64)
-        values, position = np.unique(numbers, return_inverse=True)
-        return Distinct(pa.array(values), np.bincount(position, self.copies[known]))
+def strata_of_classes(labels: pa.Array) -> Array:
+    """Gives each row a number that depends only on its class. No label may be null."""
+    if not pa.types.is_dictionary(labels.type) and not pa.types.is_string(labels.type):
+        return to_numbers(labels).view(np.uint64)
+    encoded = labels if pa.types.is_dictionary(labels.type) else labels.dictionary_encode()
+    checksums = [zlib.crc32(text) for text in encoded.dictionary.cast(pa.binary()).to_pylist()]
+    return np.array(checksums, np.uint64).take(encoded.indices.to_numpy())
+
+
+def strata_of_numbers(labels: Array) -> Array:
+    """Gives each row a number that depends only on its label's sign and binary exponent."""
+    return labels.view(np.uint64) >> np.uint64(52)
 
 
 def _bits_of(column: pa.Array) -> Array:

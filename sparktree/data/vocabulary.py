@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sparktree.core.arrays import Array, runs
+from sparktree.core.arrays import Array
 from sparktree.data.limits import MAX_VOCABULARY_BYTES
 
 
@@ -79,18 +79,3 @@ class DistinctTotal:
         if self._parts and self._parts[0].exceeds(self._limit):
             self.add(None)
         return self._parts[0] if self._parts else None
-
-
-def bin_edges(values: Array, counts: Array, bins: int) -> Array:
-    """Up to `bins` − 1 of the ascending `values`, which cut the rows into bins of about equal size."""
-    if len(values) < bins:
-        return values
-    if len(values) == bins:
-        return values[:-1]
-    # A value that fills a bin alone counts as one bin, which leaves the others for the remaining values.
-    descending = np.sort(counts)[::-1][:bins]
-    shares = (counts.sum() - np.cumsum(descending) + descending) / np.arange(bins, 0, -1)
-    share = shares[np.argmax(descending <= shares)]
-    filled = np.cumsum(np.minimum(counts / share, 1.0))
-    starts, _ = runs(np.ceil(filled - 1e-9))
-    return values[starts[1:bins] - 1]

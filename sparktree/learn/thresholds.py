@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from sparktree.core.arrays import Array, runs
-from sparktree.core.dtypes import TIMES
 from sparktree.core.nodes import CUT, LEAF, Nodes, unpair
 from sparktree.core.spec import Feature, Spec
 from sparktree.core.values import to_values
 from sparktree.data.encode import Codebook
 from sparktree.data.profile import Profile
+from sparktree.data.rounding import midpoint
 from sparktree.learn.recipe import Recipe
 
 
@@ -86,16 +86,3 @@ def thresholds_of(
     whole = [math.floor(middle) for middle in middles] if edges.dtype.kind == "i" else middles
     cut = np.searchsorted(edges, np.array(whole, edges.dtype), "right")
     return (middles if recipe.threshold == "midpoint" else edges[cut - 1].tolist()), cut
-
-
-def midpoint(below: Any, above: Any, family: str) -> Any:
-    """Halfway between two numbers as nearly as their type allows: at least `below`, and under `above`."""
-    if isinstance(below, int):
-        whole, odd = divmod(below + above, 2)
-        return whole + 0.5 if odd and family not in TIMES and abs(whole) < 2**51 else whole
-    middle = below / 2 + above / 2
-    if family == "float":
-        options = [float(np.float32(f"{middle:.6g}")), float(np.float32(middle))]
-    else:
-        options = [float(f"{middle:.15g}"), middle]  # The first reads 2.45, not 2.4499999999999997.
-    return next((option for option in options if below <= option < above), below)

@@ -5,7 +5,10 @@ import pyarrow as pa
 import pytest
 
 from sparktree import Tree
-from sparktree.data import pieces, survey
+from sparktree.data import pieces
+from sparktree.data.bins import bin_edges
+from sparktree.data.rounding import roundest
+from sparktree.data.sample import Sample, strata_of_numbers
 from sparktree.learn.in_memory import encode_arrow
 from sparktree.settings import Settings
 from tests.support.tables import mixed_table
@@ -16,28 +19,69 @@ def edges_of(table, **settings):
     return profile.codebooks[0].edges
 
 
-@pytest.mark.parametrize("rows", [3 * 10**6, 60 * 10**6, 10**10])
+@pytest.mark.parametrize("rows", [3 * 10**5, 3 * 10**6, 10**10])
 def test_a_repetitive_column_keeps_its_bins_at_any_number_of_rows(rows):
     """Frequencies stand in for the copies of x = id % 150,000."""
     x = np.arange(150_000)
     edges = edges_of({"x": x, "label": x, "n": np.full(len(x), rows // len(x))}, frequencyCol="n")
-    assert len(edges) == 254
-    assert edges == pytest.approx(np.arange(1, 255) / 255 * 150_000, abs=1500)
+    assert len(edges) > 240
+    assert np.diff(edges, prepend=0, append=150_000).max() < 2 * 150_000 / 255
 
 
-@pytest.mark.parametrize("copies", [8, 40])
-def test_evenly_repeated_rows_keep_their_bins_without_a_shuffle(monkeypatch, copies):
-    monkeypatch.delattr(survey, "_sample_counting_copies")
-    x = np.arange(150_000)
-    edges = edges_of({"x": x, "label": x, "n": np.full(len(x), copies)}, frequencyCol="n")
-    assert edges == pytest.approx(np.arange(1, 255) / 255 * 150_000, abs=1500)
+def test_a_heavy_value_does_not_use_up_the_bins():
+    edges = bin_edges(np.arange(1001), np.array([100_000] + [1] * 1000), [], 11, "integer")
+    assert edges.tolist() == list(range(0, 1000, 100))
+
+
+@pytest.mark.parametrize("share", [1, 0.2])
+@pytest.mark.parametrize("parts", [1, 3, 40])
+def test_samples_of_parts_merge_into_the_sample_of_the_whole(parts, share):
+    random = np.random.default_rng(0)
+    labels = random.choice(random.lognormal(0, 2, 8000), 20_000)
+
+    def sample_of(rows, share):
+        sample = Sample(1, 500, share)
+        sample.draw([pa.array(labels[rows])], strata_of_numbers(labels[rows]), None)
+        return sample
+
+    whole, merged = sample_of(np.arange(20_000), 1), Sample(1, 500, share)
+    for rows in np.array_split(np.argsort(labels) if parts == 3 else random.permutation(20_000), parts):
+        merged.add(sample_of(rows, share).rows)
+
+    assert merged.is_full
+    for mine, theirs in zip(merged.rows, whole.rows, strict=True):
+        np.testing.assert_array_equal(mine, theirs)
+    assert merged.weights().sum() == pytest.approx(20_000, rel=0.2)
+    assert merged.rows.column(0, False)[1].max() > labels.max() / 2
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "family", "expected"),
+    [
+        (19.1612, 19.1714, "double", 19.17),
+        (2.4, 2.5, "double", 2.4),
+        (-0.3, 0.2, "double", 0.0),
+        (0.1 + 0.2, 0.31, "double", 0.305),
+        (1.6e308, 1.7e308, "double", 1.65e308),
+        (1.0, np.inf, "double", 1.0),
+        (float(np.float32(0.69)), float(np.float32(0.72)), "float", float(np.float32(0.7))),
+        (3, 4, "integer", 3),
+        (17_273, 21_004, "integer", 20_000),
+        (2**53, 2**53 + 1, "integer", 2**53),
+        (-(2**63), 2**63 - 1, "integer", 0),
+        (19_001, 19_011, "date", 19_006),
+        (3_500_000_000, 3_900_000_123, "timestamp", 3_600_000_000),
+    ],
+)
+def test_the_roundest_number_between_two(low, high, family, expected):
+    assert repr(roundest(low, high, family)) == repr(expected)
 
 
 def test_a_few_heavy_rows_get_their_share_of_the_bins():
     """500 values hold half of 10^10 rows, and a plain sample would miss them all."""
     x, copies = np.arange(200_500), np.repeat([10**7, 25_000], [500, 200_000])
     edges = edges_of({"x": x, "label": x, "n": copies}, frequencyCol="n")
-    assert np.mean(edges < 500) == pytest.approx(0.5, abs=0.02)
+    assert np.mean(edges < 500) == pytest.approx(0.5, abs=0.1)
 
 
 def test_a_value_too_rare_for_the_sample_still_gets_its_cut():

@@ -12,7 +12,6 @@ from sparktree.core.nodes import unpair
 from sparktree.core.routing import Instances
 from sparktree.core.values import bin_codes
 from sparktree.data.block import Block
-from sparktree.data.vocabulary import bin_edges
 from sparktree.learn.count.histogram import Histogram, HistogramBuilder
 from sparktree.learn.count.layout import Layout
 from sparktree.learn.objective import ClassCounts
@@ -65,11 +64,6 @@ def test_counts_are_what_counting_by_hand_gives(seed, rows, nodes, width):
 
     segment, code = unpair(keys)
     assert {(segment[at], code[at], label): stats[label, at] for label, at in np.argwhere(stats)} == expected
-
-
-def test_a_heavy_value_does_not_use_up_the_bins():
-    edges = bin_edges(np.arange(1001), np.array([100_000] + [1] * 1000), 11)
-    assert edges.tolist() == list(range(0, 1000, 100))
 
 
 @given(

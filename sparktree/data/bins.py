@@ -1,0 +1,127 @@
+"""Chooses the edges of the bins of a column that has too many values to try each one as a cut.
+
+A tree can only cut at an edge. Most edges give bins of equal size. Some make the bins finer towards both ends
+of the column, and some mark the places where the label changes sharply, however thin a band they enclose.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from sparktree.core.arrays import Array, is_first, runs
+from sparktree.data.rounding import roundest
+
+#: How far from each end of a column the finer edges lie, in ordinary bins. The most useful come first.
+_TAIL_EDGES = np.array([1 / 2, 1 / 4, 1 / 8, 1 / 16, 3 / 2, 3 / 4, 3 / 8, 3 / 16, 1 / 32, 1 / 64, 1 / 256])
+#: One edge at each end, and one sharp change, is allowed for every so many bins.
+_BINS_PER_EXTRA = 20
+#: A change is sought by comparing the labels of this many sampled rows with those of the next so many.
+_WINDOW = 40
+#: The windows move on by this many rows at a time.
+_STRIDE = 8
+_MOST_LABEL_GROUPS = 8
+
+
+def bin_edges(values: Array, counts: Array, changes: list[tuple[Any, Any]], bins: int, family: str) -> Array:
+    """Returns up to `bins` − 1 ascending edges. A bin holds the values up to and including its edge.
+
+    `values` are a column's distinct values in ascending order, and `counts` says how many rows have each.
+    `changes` comes from `sharp_changes`.
+    """
+    if len(values) < 2:
+        return values
+    at_changes = [edge for low, high in changes for edge in _edges_beside(low, high, family)]
+    in_tails = _tail_positions(counts, _TAIL_EDGES[: bins // _BINS_PER_EXTRA] * counts.sum() / bins)
+    last = np.union1d(in_tails, _even_positions(counts, bins - len(at_changes) - len(in_tails)))
+    # An edge may move by a small part of its bins, to reach a rounder number.
+    room = np.diff(last, prepend=-1, append=len(values) - 1)
+    slack = np.minimum(room[:-1], room[1:]) // 8
+    gaps = zip(values[last - slack].tolist(), values[last + 1 + slack].tolist(), strict=True)
+    return np.unique(np.array([*at_changes, *(roundest(*gap, family) for gap in gaps)], values.dtype))
+
+
+def _even_positions(counts: Array, bins: int) -> Array:
+    """The position of the last value in each bin but the last, for bins of about equal size."""
+    if len(counts) <= bins:
+        return np.arange(len(counts) - 1)
+    # A value that fills a bin alone counts as one bin, which leaves the others for the remaining values.
+    descending = np.sort(counts)[::-1][:bins]
+    shares = (counts.sum() - np.cumsum(descending) + descending) / np.arange(bins, 0, -1)
+    share = shares[np.argmax(descending <= shares)]
+    filled = np.cumsum(np.minimum(counts / share, 1.0))
+    starts, _ = runs(np.ceil(filled - 1e-9))
+    return starts[1:bins] - 1
+
+
+def _tail_positions(counts: Array, rows: Array) -> Array:
+    """The positions of the values after which about so many `rows` lie below, or above."""
+    from_below = np.searchsorted(np.cumsum(counts), rows)
+    from_above = len(counts) - 2 - np.searchsorted(np.cumsum(counts[::-1]), rows)
+    return np.unique(np.concatenate([from_below, from_above]).clip(0, len(counts) - 2))
+
+
+def _edges_beside(low: Any, high: Any, family: str) -> Iterator[Any]:
+    """One edge close to each of two sampled values, since the change may lie anywhere between them."""
+    near = max((high - low) // 16, 1) if isinstance(low, int) else high / 16 - low / 16
+    for start, stop in ((low, low + near), (high - near, high)):
+        yield roundest(start, stop, family) if low <= start < stop <= high else low
+
+
+def label_groups(labels: Array, regression: bool) -> Array:
+    """Puts each sampled row in one of a few groups, numbered from 0: by its class, or by its quartile."""
+    if regression:
+        quartiles = np.sort(labels)[np.arange(1, 4) * len(labels) // 4]
+        # A label that equals a quartile gets a group of its own, since it may be that of most rows.
+        labels = np.searchsorted(quartiles, labels, "left") + np.searchsorted(quartiles, labels, "right")
+    return np.unique(labels, return_inverse=True)[1] % _MOST_LABEL_GROUPS
+
+
+def sharp_changes(values: Array, groups: Array, bins: int) -> list[tuple[Any, Any]]:
+    """Finds the sharpest places where the label changes by more than chance allows, as many as suit `bins`.
+
+    `values` are a column's sampled values in ascending order, and `groups` holds their rows' label groups.
+    Each place is given as the pair of values on either side of it.
+    """
+    if len(values) < 2 * _WINDOW:
+        return []
+    below = _running_counts(groups, _STRIDE)
+    middle, reach = np.arange(1, below.shape[1] - 1), _WINDOW // _STRIDE
+    first, last = (below.take(middle + step, axis=1, mode="clip") for step in (-reach, reach))
+    contrast = _chi_squared(below[:, middle] - first, last - below[:, middle])
+    # Chance passes this about once in 10,000 comparisons, for any number of groups.
+    significant = 12 + 2 * len(below)
+    most = bins // _BINS_PER_EXTRA
+    changes: list[tuple[Any, Any]] = []
+    for _ in range(2 * most):
+        if contrast[peak := int(np.argmax(contrast))] < significant:
+            break
+        contrast[max(peak - reach // 2, 0) : peak + reach // 2 + 1] = 0
+        window = slice(max(middle[peak] * _STRIDE - _WINDOW, 0), middle[peak] * _STRIDE + _WINDOW)
+        changes += _best_cut(values[window], groups[window])
+    return list(dict.fromkeys(changes))[:most]
+
+
+def _best_cut(values: Array, groups: Array) -> list[tuple[Any, Any]]:
+    """The two neighbouring values between which the groups differ most, unless all values are equal."""
+    if not len(cuts := np.flatnonzero(is_first(values))[1:]):
+        return []
+    below = _running_counts(groups, 1)
+    best = cuts[np.argmax(_chi_squared(below[:, cuts], below[:, -1:] - below[:, cuts]))]
+    return [(values[best - 1].item(), values[best].item())]
+
+
+def _running_counts(groups: Array, stride: int) -> Array:
+    """How many rows of each group lie before each `stride`-th row and the end, as (groups, places)."""
+    place = np.arange(len(groups)) // stride + 1
+    shape = groups.max() + 1, place[-1] + 1
+    return np.bincount(groups * shape[1] + place, minlength=shape[0] * shape[1]).reshape(shape).cumsum(axis=1)
+
+
+def _chi_squared(left: Array, right: Array) -> Array:
+    """Pearson's statistic for each pair of columns of counts. It has no logarithm, whose last bits vary."""
+    left_rows, right_rows = left.sum(axis=0), right.sum(axis=0)
+    apart = (left * right_rows - right * left_rows) ** 2 / np.maximum(left + right, 1)
+    return apart.sum(axis=0) / (left_rows * right_rows)

@@ -1,0 +1,215 @@
+"""The pass that finds each feature's values: all of them where they are few, and else a sample."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from sparktree.core.arrays import Array, runs
+from sparktree.core.dtypes import TIMES
+from sparktree.core.spec import Feature
+from sparktree.core.values import check_years, to_numbers
+from sparktree.data import limits
+from sparktree.data.bins import label_groups, sharp_changes
+from sparktree.data.describe import Description
+from sparktree.data.pieces import Keyed, TablePiece, is_known
+from sparktree.data.sample import Sample, strata_of_classes, strata_of_numbers
+from sparktree.data.usable import mirrors_label
+from sparktree.data.vocabulary import Distinct, DistinctTotal
+from sparktree.settings import Settings
+
+_SAMPLE_ROWS, _FEWEST_SAMPLE_ROWS, _SAMPLE_CELLS = 50_000, 2_000, 2_000_000
+
+
+class ColumnSummary(NamedTuple):
+    """What the training rows hold in one column."""
+
+    #: In ascending order, with numbers and times as int64 or float64. None if there are too many categories.
+    distinct: Distinct | None
+    #: Whether these are all the values. If not, they are a sample's, and count only the copies of its rows.
+    is_complete: bool
+    #: How many rows of the table each of the values stands for.
+    rows: Array
+    #: How many rows have no value.
+    missing: float
+    #: Whether the label is this column, indexed.
+    is_label: bool
+    #: For a column that needs bins, the pairs of values between which the label changes sharply.
+    changes: list[tuple[Any, Any]]
+
+
+@dataclass(frozen=True)
+class ColumnScan:
+    """One pass over the rows: run `scan` on each share of them, `merge` for each key, and then `summaries`.
+
+    The keys are the columns' positions. One more holds the counts of missing values, and the last the sample.
+    """
+
+    description: Description
+    #: The most bins for a numeric column, or 0 if every value is to be tried as a cut.
+    bins: int
+    #: A guess at the number of distinct rows, or 0. A good guess lets each task send fewer sampled rows.
+    #: It never changes the result, but after one that is over twice too high, `is_enough` is false.
+    least_rows: int = 0
+
+    @classmethod
+    def for_settings(cls, description: Description, settings: Settings, least_rows: int = 0) -> ColumnScan:
+        """Returns a scan that can run before the rows are counted, and that suits any large table."""
+        return cls(
+            description, limits.DEFAULT_BINS if settings.maxBins is None else settings.maxBins, least_rows
+        )
+
+    def start(self) -> ScanProgress:
+        """Returns what one task adds its pieces to."""
+        return ScanProgress(
+            self, [DistinctTotal(self._limit(at)) for at in range(len(self.columns))], self._new_sample()
+        )
+
+    def scan(self, pieces: Iterator[TablePiece]) -> Keyed:
+        """Summarises one task's share of the rows."""
+        progress = self.start()
+        for piece in pieces:
+            progress.add(piece)
+        return progress.results()
+
+    def merge(self, key: int, parts: Iterable[Any]) -> Any:
+        """Joins what several tasks found under one key. The result can be merged again."""
+        if key < len(self.columns):
+            return DistinctTotal(self._limit(key), parts).result()
+        if key == len(self.columns):
+            return sum(parts)
+        sample = self._new_sample()
+        for part in parts:
+            sample.add(part.rows)
+        return sample
+
+    def is_enough(self, merged: Mapping[int, Any]) -> bool:
+        """Whether the merged results are those that no guess at the number of rows would have given."""
+        return not self._columns_to_bin(merged) or merged[len(self.columns) + 1].is_full
+
+    def summaries(self, merged: Mapping[int, Any], population: int) -> list[ColumnSummary]:
+        """Returns a summary of each feature, and then for regression one of the label."""
+        (missing, unlike_label), sample = merged[len(self.columns)], merged[len(self.columns) + 1]
+        is_label = (unlike_label == 0) & (missing < population)
+        sampled = dict(self._read_sample(sample, merged))
+        summaries = []
+        for at in range(len(self.columns)):
+            distinct, rows, changes = sampled.get(at, (None, np.zeros(0), []))
+            if is_complete := merged[at] is not None:
+                distinct = merged[at].sorted()
+                rows = distinct.counts
+            summaries.append(ColumnSummary(distinct, is_complete, rows, missing[at], is_label[at], changes))
+        return summaries
+
+    def _read_sample(self, sample: Sample, merged: Mapping[int, Any]) -> Iterator[tuple[int, Any]]:
+        """For each numeric column of many values: its sampled values, their rows, and its sharp changes."""
+        if not (to_bin := self._columns_to_bin(merged)):
+            return
+        rows, weights, regression = sample.rows, sample.weights(), self.description.regression
+        groups = label_groups(rows.column(-1, False)[1] if regression else rows.strata, regression)
+        for in_sample, at in to_bin:
+            known, values = rows.column(in_sample, self.columns[at].family in {"integer", *TIMES})
+            order = np.argsort(values, kind="stable")
+            known, values = known[order], values[order]
+            starts, _ = runs(values)
+            copies, stood_for = (np.add.reduceat(each[known], starts) for each in (rows.copies, weights))
+            changes = sharp_changes(values, groups[known], self.bins)
+            yield at, (Distinct(pa.array(values[starts]), copies), stood_for, changes)
+
+    def _columns_to_bin(self, merged: Mapping[int, Any]) -> list[tuple[int, int]]:
+        """The columns that the sample is read for, each as its position there and among all columns."""
+        return [
+            (in_sample, at)
+            for in_sample, at in enumerate(self.numeric if self.needs_sample else [])
+            if merged[at] is None or 0 < self.bins < len(merged[at].values)
+        ]
+
+    @cached_property
+    def columns(self) -> list[Feature]:
+        """The features, and then for regression the label."""
+        label = Feature(self.description.label.name, "double", False)
+        return [*self.description.features, *[label] * self.description.regression]
+
+    @cached_property
+    def numeric(self) -> list[int]:
+        """The positions of the columns that the sample holds."""
+        return [at for at, column in enumerate(self.columns) if not column.categorical]
+
+    @property
+    def needs_sample(self) -> bool:
+        """Whether any column can need bins, or the label is a number."""
+        return self.description.regression or bool(self.bins and self.numeric)
+
+    @property
+    def _sample_rows(self) -> int:
+        affordable = _SAMPLE_CELLS // max(len(self.numeric), 1)
+        return max(min(_SAMPLE_ROWS, affordable), _FEWEST_SAMPLE_ROWS, 8 * self.bins)
+
+    def _new_sample(self) -> Sample:
+        share = min(1.0, 2 * self._sample_rows / max(self.least_rows, 1))
+        return Sample(len(self.numeric), self._sample_rows, share)
+
+    def _limit(self, at: int) -> int:
+        """Up to this many values, a column's are all counted, the rare ones too."""
+        if self.columns[at].categorical:
+            return limits.MAX_CATEGORIES
+        if self.bins:
+            return max(self.bins, self._sample_rows // 5)
+        return limits.MAX_EXACT_VALUES // len(self.numeric)
+
+
+@dataclass
+class ScanProgress:
+    """What one task has found so far."""
+
+    scan: ColumnScan
+    totals: list[DistinctTotal]
+    sample: Sample
+    #: For each piece, an array (2, columns): the missing rows, and whether the column is unlike the label.
+    counts: list[Array] = field(default_factory=list)
+
+    def add(self, piece: TablePiece) -> None:
+        """Takes in the training rows of one piece."""
+        if not len(piece := piece.training()):
+            return
+        features, frequencies = (
+            zip(piece.features(), self.scan.columns, strict=False),
+            piece.numbers("frequency"),
+        )
+        columns = [_comparable(column, feature) for column, feature in features]
+        labels = piece.numbers("label") if piece.description.regression else None
+        columns += [] if labels is None else [pa.array(labels)]
+        for total, column in zip(self.totals, columns, strict=True):
+            total.count(column, frequencies)
+        unlike_label = [not mirrors_label(column, piece) for column in columns]
+        self.counts.append(np.array([[_missing(column, frequencies) for column in columns], unlike_label]))
+        if self.scan.needs_sample:
+            strata = strata_of_classes(piece.label) if labels is None else strata_of_numbers(labels)
+            self.sample.draw([columns[at] for at in self.scan.numeric], strata, frequencies)
+
+    def results(self) -> Keyed:
+        """Returns each finding under the key that it is merged by, or nothing if no row was added."""
+        if not self.counts:
+            return []
+        return enumerate(
+            [*(total.result() for total in self.totals), np.sum(self.counts, axis=0), self.sample]
+        )
+
+
+def _comparable(column: pa.Array, feature: Feature) -> pa.Array:
+    """Categories as they are, and numbers and times as int64 or float64."""
+    check_years(feature.name, column)
+    if feature.categorical or column.type in (pa.int64(), pa.float64()):
+        return column
+    return pa.array(to_numbers(column), mask=~is_known(column) if column.null_count else None)
+
+
+def _missing(column: pa.Array, frequencies: Array | None) -> float:
+    if frequencies is None or not column.null_count:
+        return float(column.null_count)
+    return frequencies[~is_known(column)].sum()
