@@ -15,15 +15,12 @@ from sparktree.core.coding import Coder, code_columns
 from sparktree.core.combination import Combination
 from sparktree.core.decision import decide, decide_by_threshold, default_positive
 from sparktree.core.nodes import CUT, GROUPS, LEAF, Nodes
-from sparktree.core.router import Router
 from sparktree.core.routing import Instances
+from sparktree.core.scoring import Scorer
 from sparktree.core.spec import Feature, Spec
 from sparktree.core.splits import Cut, Groups, IsMissing, SplitRule
 
 Self = TypeVar("Self", bound="FittedModel")
-
-#: Few rows go down several trees at once, up to this many instances.
-_INSTANCES_AT_ONCE = 100_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -151,14 +148,15 @@ class FittedModel:
         """The nodes, with each split's feature numbered by its row in what `encode` returns."""
         return replace(self.nodes, feature=np.searchsorted(self.used_indices, self.nodes.feature))
 
-    def ends(self, codes: Array) -> Iterator[Instances]:
-        """Where coded rows end, in pieces. In each tree, a row's weights add up to 1."""
-        for instances in self._at_roots(codes.shape[1]):
-            yield from self._router.ends(self._routable(codes), instances)
+    @cached_property
+    def scorer(self) -> Scorer:
+        """What sends coded rows down the trees."""
+        widths = np.array([len(each.values) + 2 for each in self.used_features], int)
+        return Scorer(self.scoring_nodes, self.answers, widths)
 
-    def leaves(self, codes: Array) -> Array:
-        """For a model that does not blend: one row per tree, with each coded row's leaf."""
-        return np.vstack(list(self._leaves_by_tree(codes)))
+    def ends(self, codes: Array) -> Iterator[Instances]:
+        """Yields where coded rows end, in pieces. In each tree, a row's weights add up to 1."""
+        return self.scorer.ends(codes)
 
     def answer(self, codes: Array) -> Array:
         """Returns the class probabilities of coded rows, or their predicted numbers as one column."""
@@ -166,43 +164,7 @@ class FittedModel:
 
     def margin(self, codes: Array) -> Array:
         """Returns the margins of coded rows, with shape (rows, outputs): their answers before the link."""
-        return self.combination.margin(self._sum_of_trees(codes))
-
-    def _sum_of_trees(self, codes: Array) -> Array:
-        rows = codes.shape[1]
-        answers = np.zeros((rows, self.answers.shape[1]))
-        if not self.blends:
-            for leaves in self._leaves_by_tree(codes):
-                answers += self.answers.take(leaves, axis=0)
-        for ended in self.ends(codes) if self.blends else ():
-            own = self.answers.take(ended.node, axis=0)
-            if ended.weight is None and self.num_trees == 1:
-                answers[ended.row if len(own) < rows else slice(None)] = own
-            else:
-                np.add.at(answers, ended.row, own * ended.weights()[:, None])
-        return answers
-
-    def _leaves_by_tree(self, codes: Array) -> Iterator[Array]:
-        for instances in self._at_roots(codes.shape[1]):
-            leaves = self._router.leaves(self._routable(codes), instances)
-            yield from leaves.reshape(-1, codes.shape[1]) if len(leaves) else [leaves] * self.num_trees
-
-    def _at_roots(self, rows: int) -> Iterator[Instances]:
-        together = max(1, _INSTANCES_AT_ONCE // rows) if rows else self.num_trees
-        for first in range(0, self.num_trees, together):
-            roots = np.arange(first, min(first + together, self.num_trees))
-            yield Instances(np.tile(np.arange(rows), len(roots)), np.repeat(roots, rows))
-
-    @staticmethod
-    def _routable(codes: Array) -> Array:
-        """A model of bare leaves uses no feature, and the router reads one."""
-        return np.ascontiguousarray(codes) if len(codes) else np.zeros((1, codes.shape[1]), np.uint8)
-
-    @cached_property
-    def _router(self) -> Router:
-        return Router(
-            self.scoring_nodes, np.array([len(each.values) + 2 for each in self.used_features], int)
-        )
+        return self.combination.margin(self.scorer.sum_of_trees(codes))
 
     def decide(self, probabilities: Array) -> Array:
         """The index of the class to predict for each row of probabilities."""

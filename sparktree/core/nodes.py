@@ -102,6 +102,13 @@ class Nodes:
         """Like `levels`, without the leaves."""
         return [level[self.kind[level] != LEAF] for level in self.levels(roots)[:-1]]
 
+    def trees_of(self, levels: list[Array]) -> Array:
+        """For the nodes of `levels`, end to end, returns the position of each one's root among the roots."""
+        trees = [np.arange(len(levels[0]))]
+        for level in levels[:-1]:
+            trees.append(np.repeat(trees[-1], self.child_count[level]))
+        return np.concatenate(trees)
+
     def parents(self) -> Array:
         """Each node's parent, or -1."""
         parents = np.full(len(self), -1)

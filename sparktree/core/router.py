@@ -1,56 +1,91 @@
-"""Sends many rows down a tree quickly, by the same few array lookups at every kind of node."""
+"""Sends rows down trees. Training, scoring and explaining all use this one step, so they cannot disagree.
+
+Everywhere here, `codes` is a contiguous array of shape (features, rows).
+"""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from sparktree.core.arrays import Array, starts_of
-from sparktree.core.nodes import CUT, GROUPS, LEAF, UNSEEN, Nodes
-from sparktree.core.routing import STAY, Instances, apply_splits, depth_first, descend
+from sparktree.core.nodes import CUT, GROUPS, IS_MISSING, LEAF, MISSING, UNSEEN, Nodes, pair
+from sparktree.core.routing import BLEND, STAY, Instances, Visit, descend
 
-#: Added to a child's number, this marks a row that only `apply_splits` can place.
-_UNPLACED = -(2**30)
-_MOST_LOOKUPS = 16_000_000
+#: In place of a branch, this says that the lookup tables do not know where the code goes.
+_NOT_IN_TABLE = -100
+_MOST_LOOKUPS = 32_000_000
 #: Arrays of this length stay in the processor's cache.
-_CHUNK = 16_384
-_FEW = 16
+_CHUNK = 32_768
+#: Up to this many pairs of a row and a node, one step from all of them is quicker than a step per level.
+_FEW_PAIRS = 4096
 
 
 class Router:
-    """A row's next node is first child + (code > cut) + lookup[table + code]. A leaf leads to itself."""
+    """Moves rows from nodes to their children, by the same few array lookups at every kind of node.
+
+    A row's next node is `first child + (code > cut) + lookup[table + code]`. At a cut, the table only moves
+    missing values. At a split into groups, the cut is out of reach and the table gives the branch. A leaf is
+    its own first child.
+    """
 
     def __init__(self, nodes: Nodes, widths: Array, only: Array | None = None) -> None:
-        """`widths` exceeds each feature's codes, UNSEEN aside. With `only`, other nodes act as leaves."""
-        self._nodes = nodes
+        """`widths` exceeds each feature's codes, UNSEEN aside. With `only`, all other nodes act as leaves."""
+        self.nodes = nodes
         kind = nodes.kind
         if only is not None:
             kind = np.full(len(nodes), LEAF)
             kind[only] = nodes.kind[only]
-        is_leaf, is_grouped = kind == LEAF, kind == GROUPS
-        self._first = np.where(is_leaf, np.arange(len(nodes)), nodes.first_child)
-        self._cut = np.where(is_leaf | is_grouped, UNSEEN, nodes.cut).astype(np.int32)
+        self._is_leaf, is_grouped = kind == LEAF, kind == GROUPS
+        self._first = np.where(self._is_leaf, np.arange(len(nodes)), nodes.first_child)
+        self._cut = np.where(self._is_leaf | is_grouped, UNSEEN, nodes.cut).astype(np.int32)
 
-        # Cuts share three tables, which differ in what becomes of a missing value.
+        # Cuts share three tables. They send a missing value nowhere, to the first branch or to the second.
+        entry_type = np.int8 if nodes.child_count.max() < 128 else np.int32
         widest = int(widths.max(initial=1))
-        for_cuts = np.zeros((3, widest), np.int32)
-        for_cuts[:, 0] = _UNPLACED, 0, 1
+        for_cuts = np.zeros((3, widest), entry_type)
+        for_cuts[:, MISSING] = _NOT_IN_TABLE, 0, 1
         self._table = np.where(kind == CUT, nodes.default, 1) * widest
 
+        # Each split into groups has a table of its own, as long as there is room.
         grouped = np.flatnonzero(is_grouped)
         tabled = grouped[np.cumsum(widths[nodes.feature[grouped]]) <= _MOST_LOOKUPS]
-        starts, for_groups = _group_tables(nodes, tabled, widths[nodes.feature[tabled]])
-        # An index past the end reads the last item. So it is for UNSEEN, and for the tests with no table.
-        self._lookup = np.concatenate([for_cuts.ravel(), for_groups, np.array([_UNPLACED], np.int32)])
+        starts, for_groups = _group_tables(nodes, tabled, widths[nodes.feature[tabled]], entry_type)
+        # An index past the end reads the last entry. That happens for UNSEEN, and for splits with no table.
+        self._lookup = np.concatenate([for_cuts.ravel(), for_groups, np.array([_NOT_IN_TABLE], entry_type)])
         self._table[grouped] = len(self._lookup)
         self._table[tabled] = for_cuts.size + starts
 
     @classmethod
     def for_codes(cls, nodes: Nodes, codes: Array) -> "Router":
+        """Returns a router whose tables are just wide enough for these codes."""
         known = codes if codes.itemsize < 4 else np.where(codes == UNSEEN, 0, codes)
         return cls(nodes, known.max(axis=1, initial=0).astype(np.int64) + 1)
 
+    def visit(self, codes: Array, instances: Instances) -> Visit:
+        """Puts each instance to its node's split. At a leaf, the child is the leaf itself."""
+        code = self._codes_at(codes, instances.row, instances.node)
+        return Visit(instances, self.children(instances.node, code), code)
+
+    def children(self, node: Array, code: Array, stay_put: bool = False) -> Array:
+        """Returns the child that each code leads to from each node. All three arrays have one shape.
+
+        Where there is no one child, the result is STAY or BLEND or, with `stay_put`, the node itself.
+        """
+        # The indices are all in range, and "wrap" is NumPy's quickest mode.
+        entry = self._table.take(node, mode="wrap")
+        entry += code
+        branch = self._lookup.take(entry, mode="clip")
+        branch += code > self._cut.take(node, mode="wrap")
+        child = self._first.take(node, mode="wrap")
+        child += branch
+        if branch.min(initial=0) < 0:
+            rest = np.nonzero(branch < 0)
+            found = self._children_beyond_tables(node[rest], code[rest])
+            child[rest] = np.where(found < 0, node[rest], found) if stay_put else found
+        return child
+
     def step(self, codes: Array, instances: Instances) -> Array:
-        """Each instance's next node. One that is at a leaf, or needs `apply_splits`, stays where it is."""
+        """Returns each instance's next node. One that has no single child to go to stays where it is."""
         following = np.empty(len(instances.row), np.int64)
         for start in range(0, len(following), _CHUNK):
             part = slice(start, start + _CHUNK)
@@ -58,9 +93,9 @@ class Router:
         return following
 
     def slide(self, codes: Array, instances: Instances) -> Array:
-        """The node at which `step` takes each instance no further."""
-        if len(instances.row) <= _FEW:
-            return self._slide_one_by_one(codes, instances)
+        """Returns the node from which `step` takes each instance no further: its leaf, unless it blends."""
+        if codes.shape[1] * len(self.nodes) <= _FEW_PAIRS:
+            return self._slide_few(codes, instances)
         stops = np.empty(len(instances.row), np.int64)
         for start in range(0, len(stops), _CHUNK):
             at = np.arange(start, min(start + _CHUNK, len(stops)))
@@ -68,71 +103,84 @@ class Router:
             while len(at):
                 following = self._step(codes, row, node)
                 moved, node = following != node, following
-                if 3 * np.count_nonzero(moved) <= 2 * len(at):  # Dropping a few costs more than it saves.
+                # Dropping the instances that have stopped only pays once they are a third of all.
+                if 3 * np.count_nonzero(moved) <= 2 * len(at):
                     stops[at] = node
                     moving = np.flatnonzero(moved)
-                    at, row, node = at.take(moving), row.take(moving), node.take(moving)
+                    at, row, node = (each.take(moving, mode="wrap") for each in (at, row, node))
         return stops
 
-    def ends(self, codes: Array, instances: Instances, step: float = 0.0) -> Iterator[Instances]:
-        """Where the instances end, in pieces: at leaves, or at a test with no branch for their category."""
+    def walk(
+        self, codes: Array, instances: Instances, step: float = 0.0, slides: bool = False
+    ) -> Iterator[Visit]:
+        """Yields every visit that the instances pay on their way down, blending them where a split says so.
+
+        Visits to leaves come in pieces of their own, with STAY as the child. With `slides`, the visits that
+        lead to a single child are passed over, which is much quicker. `step` is as for `descend`.
+        """
+        # A stack of iterators takes the place of recursion, which a deep tree would exhaust.
         pending = [iter([instances])]
-        for arrived in depth_first(pending):
-            arrived = arrived._replace(node=self.slide(codes, arrived))
-            at_leaf = self._nodes.kind.take(arrived.node) == LEAF
-            if at_leaf.any():
-                yield arrived.where(at_leaf)
-            if not at_leaf.all():
-                visit = apply_splits(self._nodes, codes, arrived.where(~at_leaf))
-                if (stays := visit.child == STAY).any():
-                    yield visit.instances.where(stays)
-                pending.append(descend(self._nodes, visit, step))
+        while pending:
+            if (arrived := next(pending[-1], None)) is None:
+                pending.pop()
+                continue
+            if slides:
+                arrived = arrived._replace(node=self.slide(codes, arrived))
+            at_leaf = self._is_leaf.take(arrived.node)
+            if ended := np.count_nonzero(at_leaf):
+                yield Visit(arrived.where(at_leaf), np.full(ended, STAY), np.full(ended, MISSING))
+            if ended < len(at_leaf):
+                visit = self.visit(codes, arrived.where(~at_leaf))
+                yield visit
+                pending.append(descend(self.nodes, visit, step))
 
-    def leaves(self, codes: Array, instances: Instances) -> Array:
-        """Each instance's leaf, where no test blends."""
-        leaves = self.slide(codes, instances)
-        stuck = np.flatnonzero(self._nodes.kind.take(leaves) != LEAF)
-        while len(stuck):
-            rows = instances.row[stuck]
-            children = apply_splits(self._nodes, codes, Instances(rows, leaves[stuck])).child
-            leaves[stuck] = self.slide(codes, Instances(rows, children))
-            stuck = stuck[self._nodes.kind.take(leaves[stuck]) != LEAF]
-        return leaves
-
-    def _slide_one_by_one(self, codes: Array, instances: Instances) -> Array:
-        """The same lookups in plain Python, which finishes a few rows before NumPy has started."""
-        feature, first, cut = self._nodes.feature.data, self._first.data, self._cut.data
-        table, lookup, last = self._table.data, self._lookup.data, len(self._lookup) - 1
-        stops = []
-        for own, node in zip(codes.T[instances.row].tolist(), instances.node.tolist(), strict=True):
-            while first[node] != node:
-                code = own[feature[node]]
-                branch = lookup[min(table[node] + code, last)] + (code > cut[node])
-                if branch < 0:
-                    break
-                node = first[node] + branch
-            stops.append(node)
-        return np.array(stops, np.int64)
+    def ends(self, codes: Array, instances: Instances, step: float = 0.0) -> Iterator[Instances]:
+        """Yields the instances where they end: at leaves, or at a split with no branch for their category."""
+        for visit in self.walk(codes, instances, step, slides=True):
+            if (stays := visit.child == STAY).any():
+                yield visit.instances.where(stays)
 
     def _step(self, codes: Array, row: Array, node: Array) -> Array:
-        index = self._nodes.feature.take(node, mode="clip")
+        return self.children(node, self._codes_at(codes, row, node), stay_put=True)
+
+    def _codes_at(self, codes: Array, row: Array, node: Array) -> Array:
+        """Returns each row's code for the feature that its node splits on."""
+        if not len(codes):  # Trees that are bare leaves use no feature.
+            return np.zeros(len(row), np.uint8)
+        index = self.nodes.feature.take(node, mode="wrap")
         index *= codes.shape[1]
         index += row
-        code = codes.reshape(-1).take(index, mode="clip")
-        self._table.take(node, out=index, mode="clip")
-        index += code
-        branch = self._lookup.take(index, mode="clip")
-        branch += code > self._cut.take(node, mode="clip")
-        child = self._first.take(node, mode="clip")
-        child += branch
-        return np.where(branch < 0, node, child) if branch.min() < 0 else child
+        return codes.reshape(-1).take(index, mode="wrap")
+
+    def _children_beyond_tables(self, node: Array, code: Array) -> Array:
+        """Places the rare codes that the lookup tables leave open, by the nodes' own records."""
+        nodes = self.nodes
+        first, default, kind = self._first[node], nodes.default[node], nodes.kind[node]
+        is_unknown = (code == MISSING) | (code == UNSEEN)
+        child = np.where(default > 0, first + default - 1, np.where(is_unknown, BLEND, STAY))
+        child = np.where(kind == IS_MISSING, first + 1, child)
+        if len(nodes.table_keys):
+            keys = pair(nodes.table[node], code)
+            found = np.searchsorted(nodes.table_keys[:-1], keys)
+            is_listed = (kind == GROUPS) & (nodes.table_keys[found] == keys)
+            child = np.where(is_listed, first + nodes.table_branches[found], child)
+        return np.where(self._is_leaf[node], node, child)
+
+    def _slide_few(self, codes: Array, instances: Instances) -> Array:
+        """Takes one step from every node for every row, and then follows those steps by doubling them."""
+        rows = codes.shape[1]
+        row, node, _ = Instances.at_each(np.arange(len(self.nodes)), rows)
+        target = self._step(codes, row, node) * rows + row
+        for _ in range(len(self.nodes).bit_length()):
+            target = target.take(target)
+        return target.take(instances.node * rows + instances.row) // max(rows, 1)
 
 
-def _group_tables(nodes: Nodes, tests: Array, sizes: Array) -> tuple[Array, Array]:
-    """Where each test's table starts, and the tables end to end: a branch for each code."""
-    default = nodes.default[tests]
-    tables = np.repeat(np.where(default, default - 1, _UNPLACED).astype(np.int32), sizes)
-    starts, (owners, codes, branches) = starts_of(sizes), nodes.lookups(tests)
+def _group_tables(nodes: Nodes, splits: Array, sizes: Array, entry_type: type) -> tuple[Array, Array]:
+    """Returns where each split's table starts, and the tables end to end, with a branch for each code."""
+    default = nodes.default[splits]
+    tables: Array = np.repeat(np.where(default, default - 1, _NOT_IN_TABLE).astype(entry_type), sizes)
+    starts, (owners, codes, branches) = starts_of(sizes), nodes.lookups(splits)
     occurs = codes < sizes[owners]
     tables[(starts[owners] + codes)[occurs]] = branches[occurs]
     return starts, tables

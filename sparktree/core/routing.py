@@ -1,4 +1,4 @@
-"""Sends rows down a tree. Training and scoring share this, so they cannot disagree."""
+"""Rows on their way down a tree, and how a row with an unknown value is shared among branches."""
 
 from __future__ import annotations
 
@@ -8,16 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from sparktree.core.arrays import Array, pack, round_to
-from sparktree.core.nodes import GROUPS, IS_MISSING, LEAF, MISSING, UNSEEN, Nodes, pair
+from sparktree.core.nodes import Nodes
 
-#: In place of a child: the row ends at this node, or goes down every branch.
+#: These stand in place of a child. The row ends at this node, or it goes down every branch.
 STAY, BLEND = -1, -2
 
 _BLENDED_AT_ONCE = 1_000_000
 
 
 def join_weights(weights: Sequence[Array | None], rows: Sequence[Array]) -> Array | None:
-    """The weights of several parts end to end, where None stands for a 1 for each of the part's rows."""
+    """Returns the weights of several parts end to end. None stands for a 1 for each of a part's rows."""
     if all(each is None for each in weights):
         return None
     return np.concatenate(
@@ -26,19 +26,29 @@ def join_weights(weights: Sequence[Array | None], rows: Sequence[Array]) -> Arra
 
 
 class Instances(NamedTuple):
-    """(row, node, weight) triples. A row with missing values can have several."""
+    """Rows at nodes. Each of the arrays has one element per instance.
+
+    A row has several instances if it is in several trees, or if a split has shared it among its branches.
+    """
 
     row: Array
     node: Array
-    #: None while every weight is 1.
+    #: How many rows each instance stands for. None stands for all 1.
     weight: Array | None = None
 
     @classmethod
     def at_root(cls, rows: int, weight: Array | None = None) -> Instances:
+        """Returns one instance for each of so many rows, at node 0."""
         return cls(np.arange(rows), np.zeros(rows, np.int64), weight)
 
     @classmethod
+    def at_each(cls, nodes: Array, rows: int) -> Instances:
+        """Returns an instance of every row at each of the nodes. They reshape to (nodes, rows)."""
+        return cls(np.tile(np.arange(rows), len(nodes)), np.repeat(nodes, rows))
+
+    @classmethod
     def join(cls, parts: Sequence[Instances]) -> Instances:
+        """Returns the instances of all the parts, end to end."""
         if len(parts) == 1:
             return parts[0]
         if not parts:
@@ -47,47 +57,36 @@ class Instances(NamedTuple):
         return cls(np.concatenate(rows), np.concatenate(nodes), join_weights(weights, rows))
 
     def weights(self) -> Array:
+        """Returns `weight` as an array, even where it is None."""
         return np.ones(len(self.row)) if self.weight is None else self.weight
 
     def take(self, index: Array | slice) -> Instances:
+        """Returns the instances at these positions."""
         return Instances(
             self.row[index], self.node[index], None if self.weight is None else self.weight[index]
         )
 
     def where(self, mask: Array) -> Instances:
+        """Returns the instances that the mask marks."""
         return self if mask.all() else self.take(np.flatnonzero(mask))
 
 
 class Visit(NamedTuple):
-    """Instances at their nodes, each with the child that it goes to (or STAY or BLEND) and its code."""
+    """What the splits say to some instances."""
 
     instances: Instances
+    #: The node that each goes to, or STAY or BLEND.
     child: Array
+    #: Each one's code for the feature that its node splits on.
     code: Array
 
 
-def apply_splits(nodes: Nodes, codes: Array, instances: Instances) -> Visit:
-    """Puts each entry to its node's test. `codes` has one row per feature."""
-    node = instances.node
-    code = codes.reshape(-1).take(nodes.feature.take(node) * codes.shape[1] + instances.row)
-    child = nodes.first_child.take(node) + (code > nodes.cut.take(node))
-    kind = nodes.kind.take(node)
-    if len(grouped := np.flatnonzero(kind == GROUPS)):
-        tests = node[grouped]
-        keys = pair(nodes.table[tests], code[grouped])
-        found = np.searchsorted(nodes.table_keys[:-1], keys)
-        branch = nodes.first_child[tests] + nodes.table_branches[found]
-        child[grouped] = np.where(nodes.table_keys[found] == keys, branch, STAY)
-    unknown = np.flatnonzero((code == MISSING) | (code == UNSEEN))
-    child[unknown[kind[unknown] != IS_MISSING]] = BLEND
-    unplaced = np.flatnonzero(child < 0)
-    guided = unplaced[nodes.default[node[unplaced]] > 0]
-    child[guided] = nodes.first_child[node[guided]] + nodes.default[node[guided]] - 1
-    return Visit(instances, child, code)
-
-
 def descend(nodes: Nodes, visit: Visit, step: float = 0.0) -> Iterator[Instances]:
-    """The instances one level down, in pieces of bounded size. Shared weights are rounded to `step`."""
+    """Yields the instances one level down, in pieces of bounded size.
+
+    The parts of a blended row are rounded to multiples of `step`, if it is given, so that their sums are
+    exact.
+    """
     instances, child, _ = visit
     ready = [instances._replace(node=child).where(child >= 0)]
     unknown = instances.where(child == BLEND)
@@ -98,6 +97,7 @@ def descend(nodes: Nodes, visit: Visit, step: float = 0.0) -> Iterator[Instances
 
 
 def _blend(nodes: Nodes, instances: Instances, step: float) -> Instances:
+    """Shares each instance among its node's children, in proportion to their training weights."""
     fan_out = nodes.child_count[instances.node]
     children = nodes.children(instances.node)
     weight = np.repeat(instances.weights() / nodes.weight[instances.node], fan_out) * nodes.weight[children]
@@ -105,25 +105,3 @@ def _blend(nodes: Nodes, instances: Instances, step: float) -> Instances:
         np.repeat(instances.row, fan_out), children, round_to(weight, step) if step else weight
     )
     return blended.where(blended.weights() > 0)
-
-
-def depth_first(pending: list[Iterator[Instances]]) -> Iterator[Instances]:
-    """Draws from the last of `pending`, which the caller adds to. Deep trees rule out recursion."""
-    while pending:
-        if (arrived := next(pending[-1], None)) is None:
-            pending.pop()
-        else:
-            yield arrived
-
-
-def walk(nodes: Nodes, codes: Array, instances: Instances, step: float = 0.0) -> Iterator[Visit]:
-    """Every visit that the instances pay on their way down, leaves included."""
-    pending = [iter([instances])]
-    for arrived in depth_first(pending):
-        at_leaf = nodes.kind.take(arrived.node) == LEAF
-        if ended := np.count_nonzero(at_leaf):
-            yield Visit(arrived.where(at_leaf), np.full(ended, STAY), np.full(ended, MISSING))
-        if ended < len(at_leaf):
-            visit = apply_splits(nodes, codes, arrived.where(~at_leaf))
-            yield visit
-            pending.append(descend(nodes, visit, step))

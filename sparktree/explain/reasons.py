@@ -8,7 +8,7 @@ import numpy as np
 from sparktree.core.arrays import Array, is_first
 from sparktree.core.fitted import FittedModel
 from sparktree.core.nodes import CUT, GROUPS, MISSING, UNSEEN
-from sparktree.core.routing import Instances, walk
+from sparktree.core.routing import Instances
 from sparktree.explain.conditions import EVERY_ROW, Condition, path_text
 from sparktree.explain.display import percent, show
 from sparktree.explain.view import HANDICAP, TreeView, one_tree
@@ -70,7 +70,8 @@ def _unknowns_met(tree: FittedModel, codes: Array) -> Array:
     """For each row and used feature, whether a cut or a grouping found its value missing or unseen."""
     nodes, unknown = tree.scoring_nodes, np.full(codes.shape[::-1], _KNOWN, np.uint8)
     incomplete = np.flatnonzero(((codes == MISSING) | (codes == UNSEEN)).any(axis=0))
-    for (row, node, _), _, code in walk(nodes, codes, Instances(incomplete, np.zeros_like(incomplete))):
+    at_root = Instances(incomplete, np.zeros_like(incomplete))
+    for (row, node, _), _, code in tree.scorer.router.walk(codes, at_root):
         compares = (nodes.kind[node] == CUT) | (nodes.kind[node] == GROUPS)
         for sign, cause in ((MISSING, _MISSING), (UNSEEN, _UNSEEN)):
             met = compares & (code == sign)

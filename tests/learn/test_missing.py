@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 from sklearn.tree import DecisionTreeClassifier
 
+from sparktree.core.routing import Instances
 from tests.support.tables import mixed_table
 from tests.support.training import fit
 
@@ -15,7 +16,8 @@ from tests.support.training import fit
 def test_every_row_has_one_leaf_whose_count_is_whole(algorithm):
     table = mixed_table(3, 600)
     tree = fit(table, algorithm=algorithm, missing=None if algorithm == "auto" else "branch")
-    (leaves,) = tree.leaves(tree.encode([table[each.name] for each in tree.used_features], len(table)))
+    codes = tree.encode([table[each.name] for each in tree.used_features], len(table))
+    leaves = tree.scorer.router.slide(codes, Instances.at_root(len(table)))
     is_leaf = tree.nodes.child_count == 0
     assert tree.num_leaves > 3
     assert np.bincount(leaves, minlength=len(is_leaf))[is_leaf].tolist() == tree.nodes.rows[is_leaf].tolist()

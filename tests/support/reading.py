@@ -1,8 +1,11 @@
 """Small trees for the tests of what people read."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from sparktree.core.fitted import FittedForest
+from sparktree.core.fitted import FittedBooster, FittedForest
+from sparktree.core.splits import Cut, IsMissing
 from sparktree.tree import Tree
 from tests.support.random_trees import AWKWARD
 
@@ -62,6 +65,36 @@ def forest_of(*trees):
     nodes = trees[0].nodes.copy()
     roots = nodes.append(*(tree.nodes for tree in trees[1:]))
     return FittedForest(trees[0].spec, nodes.subtrees(np.append(0, roots)), trees[0].smoothing)
+
+
+def booster_of(*trees, base, link):
+    """The trees must share a spec. Their nodes' answers become what the nodes add to the margin."""
+    forest = forest_of(*trees)
+    nodes = replace(forest.nodes, stats=forest.answers[:, : len(base)])
+    return FittedBooster(forest.spec, nodes, base=np.array(base), link=link)
+
+
+def answer_by_hand(tree, row, node=0):
+    """A tree's answer by the definition. A column that `row` lacks sends it down every branch."""
+    split, children = tree.split_at(node), tree.children(node)
+    if split is None:
+        return tree.answers[node]
+    if split.feature.name in row:
+        value = row[split.feature.name]
+        missing = value is None or value != value
+        if isinstance(split, IsMissing):
+            return answer_by_hand(tree, row, children[not missing])
+        if isinstance(split, Cut) and not missing:
+            return answer_by_hand(tree, row, children[value > split.threshold])
+        groups = [] if isinstance(split, Cut) else split.groups
+        if taken := [child for child, group in zip(children, groups, strict=False) if value in group]:
+            return answer_by_hand(tree, row, taken[0])
+        if split.default is not None:
+            return answer_by_hand(tree, row, children[split.default])
+        if value in split.feature.values:
+            return tree.answers[node]
+    weight = tree.nodes.weight
+    return sum(weight[child] / weight[node] * answer_by_hand(tree, row, child) for child in children)
 
 
 def codes_of(tree, table):

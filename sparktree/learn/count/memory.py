@@ -11,7 +11,7 @@ import numpy as np
 from sparktree.core.arrays import Array, pack
 from sparktree.core.nodes import LEAF, Nodes
 from sparktree.core.router import Router
-from sparktree.core.routing import BLEND, Instances, apply_splits, descend
+from sparktree.core.routing import BLEND, Instances, descend
 from sparktree.data.block import Block
 from sparktree.learn.count.arrivals import LEAST_BATCH_INSTANCES, at_nodes, at_root
 from sparktree.learn.count.histogram import Histogram, HistogramBuilder, positions_in
@@ -71,13 +71,14 @@ class _MemoryBatch:
         if not len(frontier):
             return []
         codes, layout, here = self._rows.block.codes, self._rows.layout, self._instances
-        moved = here._replace(node=Router(nodes, layout.widths, self.nodes).step(codes, here))
+        router = Router(nodes, layout.widths, self.nodes)
+        moved = here._replace(node=router.step(codes, here))
         sizes = np.bincount(moved.node, minlength=len(nodes))
         tests = self.nodes[nodes.kind[self.nodes] != LEAF]
         if not sizes[tests].any():
             return self._rows.pack(nodes, frontier, sizes[frontier], partial(_among, moved, sizes))
 
-        visit = apply_splits(nodes, codes, at_nodes(moved, tests))
+        visit = router.visit(codes, at_nodes(moved, tests))
         blended = np.bincount(visit.instances.node[visit.child == BLEND], minlength=len(nodes))
         sizes += np.bincount(visit.child[visit.child >= 0], minlength=len(nodes))
         sizes[nodes.children(tests)] += np.repeat(blended[tests], nodes.child_count[tests])

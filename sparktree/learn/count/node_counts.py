@@ -7,7 +7,7 @@ import numpy as np
 from sparktree.core.arrays import Array
 from sparktree.core.nodes import LEAF, Nodes
 from sparktree.core.router import Router
-from sparktree.core.routing import STAY, Instances, walk
+from sparktree.core.routing import STAY, Instances
 from sparktree.data.block import Block
 from sparktree.learn.count.sums import KeyedSums, RunningSum
 from sparktree.learn.objective import Objective
@@ -29,7 +29,8 @@ def count_visits(nodes: Nodes, block: Block, instances: Instances, objective: Ob
         return KeyedSums(seen, np.vstack([stats, np.bincount(cell, minlength=len(seen))]))
 
     # Most instances go straight to a leaf. They are counted there, and the sums are passed up.
-    stopped = instances._replace(node=Router.for_codes(nodes, block.codes).slide(block.codes, instances))
+    router = Router.for_codes(nodes, block.codes)
+    stopped = instances._replace(node=router.slide(block.codes, instances))
     size, at_stops = len(nodes), count(stopped, stopped.node)
     sums = np.zeros((size, len(at_stops.stats)))
     sums[at_stops.keys] = at_stops.stats.T
@@ -39,7 +40,7 @@ def count_visits(nodes: Nodes, block: Block, instances: Instances, objective: Ob
     total = RunningSum([KeyedSums(reached, np.ascontiguousarray(sums[reached].T))])
 
     stuck = stopped.where(nodes.kind.take(stopped.node) != LEAF)
-    for visitors, child, code in walk(nodes, block.codes, stuck, objective.step):
+    for visitors, child, code in router.walk(block.codes, stuck, objective.step):
         if nodes.kind[visitors.node[0]] != LEAF:
             event = np.where(child == STAY, code.astype(np.int64) + _FIRST_STRAY, _BLENDED)
             total.add(count(visitors, np.where(child > STAY, child, event * size + visitors.node)))
