@@ -21,7 +21,7 @@ from sparktree.core.files import write_atomically
 from sparktree.core.fitted import FittedForest, FittedModel
 from sparktree.core.inputs.rows import RowReader
 from sparktree.core.inputs.tables import to_table
-from sparktree.explain.attribution import attribute
+from sparktree.explain.contributions import contribution_names, contributions
 from sparktree.explain.importances import feature_importances
 from sparktree.learn.in_memory import fit_table
 from sparktree.settings import SETTINGS, Settings
@@ -62,11 +62,12 @@ class Predictor(FittedModel):
     def contributions(self, rows: Any, columns: Sequence[str] | None = None, *, for_class: Any = None) -> Any:
         """Like `predict`, but each answer is a dict: the Shapley value of each used feature, and "(base)".
 
-        They sum to the predicted number, or to the probability of `for_class`, by default the predicted one.
+        They sum to the predicted number or to the probability of `for_class`, and for a booster to its
+        margin. By default the class is the positive one of two, and among more each row's predicted class.
         """
 
         def as_dicts(codes: Array) -> list[dict[str, float]]:
-            names, values = attribute(self, codes, for_class)
+            names, values = contribution_names(self), contributions(self, codes, for_class)
             return [dict(zip(names, row, strict=True)) for row in values.tolist()]
 
         return self._for_each_row(rows, columns, as_dicts)

@@ -45,7 +45,7 @@ def test_a_threshold_or_costs_decide_without_a_refit():
         (lambda: churn_tree().with_threshold(0.5, "maybe"), "classes are 'no', 'yes'"),
         (
             lambda: Tree.from_dict({"x": {0: "a", 1: "b", 2: "c"}}).with_threshold(0.5),
-            "needs a positiveClass",
+            "Set positiveClass",
         ),
         (lambda: Tree.from_dict(1, regression=True).with_costs([[0]]), "regression model has no costs"),
     ],

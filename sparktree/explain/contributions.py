@@ -1,201 +1,234 @@
-"""Exact Shapley contributions: how far each column moves a row's answer from the model's base value.
+"""Exact Shapley contributions: how far each feature moves a row's answer from the model's base value.
 
-A feature that is absent from a coalition follows every branch by its share. If each feature is present
-with probability t, a row reaches a node with the product, over the features on the path, of its factor:
-(1 - t) × reach when absent + t × reach when present. A feature's Shapley value is the integral over t of
-the answer's derivative by its own factor. That is a polynomial, so Gauss-Legendre quadrature is exact.
+Imagine that each of a row's features is revealed with some chance t, and is otherwise hidden. At a split on a
+revealed feature the row takes its own branch. At a split on a hidden one it takes a branch at random, by the
+branches' shares of the training weight. The expected answer is then the base value at t = 0, and the row's
+own answer at t = 1. A feature's Shapley value is the part of that change which comes from the rise of its own
+chance (Owen, 1972).
 
-Tests are visited depth first, in groups: one at a time for many rows, and a whole level at a time for a few.
-Arrays are (tests, rows), or (points, tests, rows) where they depend on t.
+By the chain rule, one split adds the product of three things to that part:
+
+    the chance that the row reaches the split
+    × how fast the chance rises that the split's feature is revealed, for a row that reaches it
+    × how much the expected answer under the split differs between a revealed feature and a hidden one
+
+A sweep down the levels finds the first two, and a sweep back up finds the third. For each feature the sum is
+a polynomial in t, so its values at a few Gauss-Legendre points give its integral exactly.
 """
 
-from collections.abc import Iterator
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from sparktree.core.arrays import Array, runs, starts_of
+from sparktree.core.arrays import Array, pack, starts_of
+from sparktree.core.cores import on_all_cores, row_ranges
+from sparktree.core.decision import class_index
+from sparktree.core.errors import SparktreeError
 from sparktree.core.fitted import FittedModel
-from sparktree.core.nodes import LEAF, Nodes
-from sparktree.core.routing import BLEND, Instances, apply_splits
+from sparktree.core.routing import BLEND, STAY, Instances
 
-#: A group's arrays fit the processor's cache. Those kept for a whole tree, or along a path, fit memory.
-_CELLS_PER_GROUP = 2**16
-_CELLS_KEPT = 2**22
+#: So many pairs of a node and a row are worked on at a time, which keeps a level's arrays in the cache.
+_PAIRS_AT_ONCE = 200_000
 
 
-def contributions(model: FittedModel, codes: Array, outputs: Array) -> Array:
-    """An array (rows, used features + 1). With the base value, last, a row's values sum to its answer.
+def contribution_names(model: FittedModel) -> list[str]:
+    """Returns a name for each column of `contributions`: the used features, and then the base value."""
+    names, base = [feature.name for feature in model.used_features], "(base)"
+    while base in names:
+        base += "_"
+    return [*names, base]
 
-    `outputs` says for each row which column of the answers is meant. A forest's are the mean of its trees'.
+
+def explained_classes(model: FittedModel, codes: Array, for_class: Any = None) -> Array:
+    """Returns the index of the class that each row's contributions explain, or zeros for regression.
+
+    Unless `for_class` names one, it is the positive class of two, and among more the row's predicted class.
     """
-    nodes, values = model.scoring_nodes, np.zeros((codes.shape[1], len(codes) + 1))
-    for root in range(model.num_trees):
-        members = np.concatenate(nodes.levels(np.array([root])))
-        leaves = members[nodes.kind[members] == LEAF]
-        values[:, -1] += (nodes.weight[leaves] / nodes.weight[root] @ model.answers[leaves])[outputs]
-        if len(members) > 1:
-            tree = _Tree(nodes, model.answers, members[nodes.kind[members] != LEAF])
-            for start in range(0, len(values), tree.block):
-                rows = slice(start, start + tree.block)
-                visit = _Visit(tree, codes[:, rows], outputs[rows])
-                values[rows, :-1] += visit.run().T
-    return values / model.num_trees
+    rows = codes.shape[1]
+    if model.is_regression and for_class is not None:
+        raise SparktreeError(f"Contributions to the class {for_class!r} were asked of a regression model.")
+    if for_class is not None:
+        return np.full(rows, class_index(model.spec.label, for_class, "for_class"))
+    if len(model.classes) > 2:
+        return model.decide(model.answer(codes))
+    return np.full(rows, model.positive_index or 0)
 
 
-class _Tree:
-    """One tree's tests, numbered level by level."""
+def contributions(model: FittedModel, codes: Array, for_class: Any = None) -> Array:
+    """Returns the contributions of coded rows, with shape (rows, used features + 1). The base value is last.
 
-    def __init__(self, nodes: Nodes, answers: Array, tests: Array) -> None:
-        self.nodes, self.answers, self.tests, self.feature = nodes, answers, tests, nodes.feature[tests]
-        starts, sizes = runs(nodes.depth[tests])
-        self._levels = list(map(slice, starts, starts + sizes))
+    A row's values add up to its margin. For a tree or a forest, that is the predicted number or the
+    probability of the class that `explained_classes` gives. For a booster it is the answer before the link.
+    """
+    rows, combination = codes.shape[1], model.combination
+    outputs, signs = explained_classes(model, codes, for_class), np.ones(rows)
+    if combination.link == "logistic":
+        # The one output is the log odds of the second class, and the first class has their negative.
+        outputs, signs = np.zeros_like(outputs), np.where(outputs, 1.0, -1.0)
 
-        children = nodes.children(tests)
-        owners = np.repeat(np.arange(len(tests)), nodes.child_count[tests])
-        shares, is_leaf = nodes.weight[children] / nodes.weight[tests[owners]], nodes.kind[children] == LEAF
-        self.parent, self.share = np.append(0, owners[~is_leaf]), np.append(1.0, shares[~is_leaf])
-        #: The tests right under test i are those from `first_below[i]` up to `first_below[i + 1]`.
-        self.first_below = 1 + np.searchsorted(self.parent[1:], np.arange(len(tests) + 1))
-        #: The answers of each test's leaves, by their shares: where a row that blends ends at this test.
-        self.blended = np.add.reduceat(
-            answers[children] * (shares * is_leaf)[:, None], starts_of(nodes.child_count[tests])
-        )
-        self.earlier = self._earlier_branches()
+    sums = np.zeros((rows, len(codes) + 1))
+    tree_sizes = np.full(model.num_trees, len(model.nodes) / model.num_trees)
+    for some in pack(tree_sizes * max(rows, 1), _PAIRS_AT_ONCE):
+        trees = _Trees(model, np.arange(model.num_trees)[some])
+        blocks = row_ranges(rows, max(1, _PAIRS_AT_ONCE // len(trees.nodes)))
+        on_all_cores(partial(_add_block, trees, codes, outputs, sums), blocks)
+    sums /= combination.divisor
+    sums[:, -1] += combination.base[outputs]
+    return sums * signs[:, None]
 
-        points, weights = np.polynomial.legendre.leggauss((self._most_features_on_a_path() + 1) // 2)
-        self.t, self.weights = (points[:, None, None] + 1) / 2, weights / 2
-        kept = _CELLS_KEPT // max(len(tests), 4 * len(points) * len(starts))
-        self.block = max(1, min(kept, _CELLS_PER_GROUP // len(points)))
 
-    def _earlier_branches(self) -> Array:
-        """For each test, the test on its path that comes right after the last one of the same feature.
+class _Level(NamedTuple):
+    """The splits at one depth, and all their children."""
 
-        0, the root, if its feature has not been tested before.
+    #: Their positions among all the splits.
+    splits: slice
+    #: The children's positions among all the branches.
+    branches: slice
+    #: Which of those children are splits in their turn.
+    inner: Array
+    #: For each of these inner children, the position of its parent within this level.
+    parent_of_inner: Array
+
+
+class _Trees:
+    """What the sweeps need to know about some trees. Nodes are listed level by level, the roots first.
+
+    Every node but a root is also a branch, that of its parent which leads to it.
+    """
+
+    def __init__(self, model: FittedModel, roots: Array) -> None:
+        nodes, self.router, self.values = model.scoring_nodes, model.scorer.router, model.answers
+        levels = nodes.levels(roots)
+        self.nodes, self.roots = np.concatenate(levels), len(roots)
+        is_split = nodes.child_count[self.nodes] > 0
+        self.splits, self.branches = self.nodes[is_split], self.nodes[self.roots :]
+        self.feature, self.fan_out = nodes.feature[self.splits], nodes.child_count[self.splits]
+        #: For each branch, the position of its split, and its share of that split's training weight.
+        self.owner = np.repeat(np.arange(len(self.splits)), self.fan_out)
+        self.share = (nodes.weight[self.branches] / nodes.weight[self.splits][self.owner])[:, None]
+        #: For each split, the branch that leads to it. It is negative for a root.
+        self.entry = np.flatnonzero(is_split) - self.roots
+        self.earlier = self._earlier_splits()
+
+        leaves = self.nodes[~is_split]
+        root_weights = nodes.weight[roots][nodes.trees_of(levels)[~is_split]]
+        self.base = nodes.weight[leaves] / root_weights @ self.values[leaves]
+
+        self.levels: list[_Level] = []
+        first_split = first_branch = 0
+        for children in levels[1:]:
+            branches = slice(first_branch, first_branch + len(children))
+            splits = slice(first_split, int(self.owner[branches.stop - 1]) + 1)
+            inner = np.flatnonzero(is_split[self.roots :][branches])
+            self.levels.append(_Level(splits, branches, inner, self.owner[branches][inner] - first_split))
+            first_split, first_branch = splits.stop, branches.stop
+
+        # A polynomial of degree 2n - 1 needs n points, and each feature on a path adds one to the degree.
+        points, weights = np.polynomial.legendre.leggauss(max(1, (self._most_features_on_a_path() + 1) // 2))
+        self.t, self.weights = (points + 1) / 2, weights / 2
+
+    def _earlier_splits(self) -> Array:
+        """For each split, finds the last branch above it that belongs to a split on the same feature.
+
+        The result is the position of the split that this branch leads to, or of the root if there is none.
         """
-        earlier = np.arange(len(self.tests))
-        seeking = earlier[1:].copy()
-        while len(seeking := seeking[self.feature[self.parent[earlier[seeking]]] != self.feature[seeking]]):
-            earlier[seeking] = self.parent[earlier[seeking]]
-            seeking = seeking[earlier[seeking] > 0]
+        earlier = np.arange(len(self.splits))
+        seeking = np.flatnonzero(self.entry >= 0)
+        while len(seeking):
+            parent = self.owner[self.entry[earlier[seeking]]]
+            goes_on = self.feature[parent] != self.feature[seeking]
+            seeking, parent = seeking[goes_on], parent[goes_on]
+            earlier[seeking] = parent
+            seeking = seeking[self.entry[parent] >= 0]
         return earlier
 
     def _most_features_on_a_path(self) -> int:
-        features = (self.earlier == 0).astype(np.int64)
-        for level in self._levels[1:]:
-            features[level] += features[self.parent[level]]
-        return int(features.max())
+        features = (self.entry[self.earlier] < 0).astype(np.int64)
+        for level in self.levels[1:]:
+            features[level.splits] += features[self.owner[self.entry[level.splits]]]
+        return int(features.max(initial=0))
 
 
-class _Visit:
-    """One block of rows, taken through every test of one tree."""
+def _add_block(trees: _Trees, codes: Array, outputs: Array, sums: Array, rows: slice) -> None:
+    """Adds what these trees contribute to some rows."""
+    codes, outputs = np.ascontiguousarray(codes[:, rows]), outputs[rows]
+    sums[rows, -1] += trees.base[outputs]
+    if not len(trees.splits):
+        return
+    everywhere = Instances.at_each(trees.splits, len(outputs))
+    child = trees.router.visit(codes, everywhere).child.reshape(len(trees.splits), -1)
+    # Revealing a feature changes the chance of each branch from its share to 1 or 0, unless the row blends.
+    taken = child.take(trees.owner, axis=0)
+    change = (taken == trees.branches[:, None]) - trees.share
+    change[taken == BLEND] = 0
 
-    def __init__(self, tree: _Tree, codes: Array, outputs: Array) -> None:
-        self.tree, self.outputs = tree, outputs
-        # Rows share few codes, so tests are put to those, and the results spread to the rows.
-        self.distinct, self.places = _distinct(codes)
-        # The reach of each test along its parent's feature alone, when that is absent and when it is present.
-        self.absent = np.ones((len(tree.tests), 1))
-        self.present = np.ones((len(tree.tests), len(outputs)))
-        self.totals = np.zeros(codes.shape)
-        self.group = max(1, _CELLS_PER_GROUP // (len(tree.t) * len(outputs)))
-
-    def run(self) -> Array:
-        """An array (used features, rows)."""
-        # Generators stand in for recursion, which a deep tree would exhaust.
-        pending = [self._visit(slice(0, 1), np.ones((len(self.tree.t), 1, len(self.outputs))), [])]
-        while pending:
-            if below := next(pending[-1], None):
-                pending.append(below)
-            else:
-                pending.pop()
-        return self.totals
-
-    def _visit(self, group: slice, reach: Array, sums: list[Array]) -> Iterator[Any]:
-        """Credits the tests' features, and appends to `sums` the sum of reach × answer under each test."""
-        tree = self.tree
-        absent, present = self.absent[tree.earlier[group]], self.present[tree.earlier[group]]
-        is_repeat = tree.earlier[group].any()
-        factor = self._mix(absent, present) if is_repeat else absent
-        others = np.divide(reach, factor, out=reach) if is_repeat else reach
-
-        child = self._route(tree.tests[group])
-        places = self.places[tree.feature[group]]
-        blended = tree.blended[group].take(self.outputs, axis=1)
-        end_absent, end_present = absent * blended, present * self._answer_here(group, child, places, blended)
-        credit = (end_present - end_absent) * self._integral(others)
-        under = self._mix(end_absent, end_present)
-        under *= others
-
-        for below in self._groups_below(group):
-            above, share = tree.parent[below] - group.start, tree.share[below, None]
-            taken = child[above]
-            self.absent[below] = absent[above] * share
-            gate = np.where(taken == BLEND, share, taken == tree.tests[below, None])
-            np.multiply(present[above], _spread(gate, places[above]), out=self.present[below])
-            entering = self._mix(self.absent[below], self.present[below])
-            yield self._visit(below, others.take(above, axis=1) * entering, sums)
-            deeper = sums.pop()
-            _add_to(credit, above, self._slope(self.absent[below], self.present[below], entering, deeper))
-            _add_to(under, above, deeper)
-
-        if is_repeat:  # An earlier test of the feature is credited for these ends too, by an outdated factor.
-            credit -= self._slope(absent, present, factor, under)
-        _add_to(self.totals, tree.feature[group], credit)
-        sums.append(under)
-
-    def _groups_below(self, group: slice) -> Iterator[slice]:
-        first, stop = self.tree.first_below[group.start], self.tree.first_below[group.stop]
-        return (slice(at, min(at + self.group, stop)) for at in range(first, stop, self.group))
-
-    def _mix(self, absent: Array, present: Array) -> Array:
-        mixed = self.tree.t * (present - absent)
-        mixed += absent
-        return mixed
-
-    def _slope(self, absent: Array, present: Array, factor: Array, under: Array) -> Array:
-        """The integral of the derivative of `under` by one of its factors, which is used up."""
-        return (present - absent) * self._integral(np.divide(under, factor, out=factor))
-
-    def _integral(self, values: Array) -> Array:
-        return np.einsum("q,qtr->tr", self.tree.weights, values)
-
-    def _route(self, tests: Array) -> Array:
-        """The child (or STAY or BLEND) at each of the tests, for each distinct code."""
-        codes = self.distinct.shape[1]
-        everywhere = Instances(np.tile(np.arange(codes), len(tests)), np.repeat(tests, codes))
-        return apply_splits(self.tree.nodes, self.distinct, everywhere).child.reshape(-1, codes)
-
-    def _answer_here(self, group: slice, child: Array, places: Array, blended: Array) -> Array:
-        """The answer for the part of each row that goes on to no further test."""
-        tree = self.tree
-        node = np.where(child < 0, tree.tests[group, None], child)
-        ends = (child < 0) | (tree.nodes.kind.take(node) == LEAF)
-        answers = tree.answers.reshape(-1).take(_spread(node * tree.answers.shape[1], places) + self.outputs)
-        if not ends.all():
-            answers *= _spread(ends, places)
-        blends = child == BLEND
-        return np.where(_spread(blends, places), blended, answers) if blends.any() else answers
+    credits = _sweep_up(trees, _sweep_down(trees, change), change, child == STAY, outputs)
+    cells = trees.feature[:, None] + np.arange(len(outputs)) * len(codes)
+    sums[rows, :-1] += np.bincount(cells.ravel(), credits.ravel(), codes.size).reshape(len(outputs), -1)
 
 
-def _distinct(codes: Array) -> tuple[Array, Array]:
-    """Each feature's distinct codes, padded with its first, and each row's place among them."""
-    order = np.argsort(codes, axis=1, kind="stable")
-    ascending = np.take_along_axis(codes, order, axis=1)
-    ranks = np.cumsum(np.diff(ascending, axis=1, prepend=ascending[:, :1]) != 0, axis=1)
-    distinct, places = np.repeat(ascending[:, :1], ranks.max() + 1, axis=1), np.empty_like(ranks)
-    np.put_along_axis(distinct, ranks, ascending, axis=1)
-    np.put_along_axis(places, order, ranks, axis=1)
-    return distinct, places
+def _sweep_down(trees: _Trees, change: Array) -> list[tuple[Array, Array]]:
+    """Returns, for each level, the chance of reaching each split, and that its feature is then revealed.
+
+    Both have shape (points, splits, rows). `change` has shape (branches, rows).
+    """
+    t = trees.t[:, None, None]
+    # A row that has taken its own branch at earlier splits on a feature has probably had that feature
+    # revealed, and one that has strayed has not. The evidence is the factor on the odds, by Bayes' rule.
+    evidence_on_entry = np.ones((len(trees.splits), change.shape[1]))
+    reach, chances = np.ones((1, trees.levels[0].splits.stop, 1)), []
+    for level in trees.levels:
+        evidence = evidence_on_entry.take(trees.earlier[level.splits], axis=0)
+        revealed = t * evidence
+        revealed /= revealed + (1 - t)
+        chances.append((reach, revealed))
+
+        parent, inner = level.parent_of_inner, level.branches.start + level.inner
+        share, inner_change = trees.share[inner], change.take(inner, axis=0)
+        below = slice(level.splits.stop, level.splits.stop + len(inner))
+        evidence_on_entry[below] = evidence.take(parent, axis=0) * (1 + inner_change / share)
+        chance_of_branch = revealed.take(parent, axis=1)
+        chance_of_branch *= inner_change
+        chance_of_branch += share
+        reach = np.multiply(chance_of_branch, reach.take(parent, axis=1), out=chance_of_branch)
+    return chances
 
 
-def _spread(by_code: Array, places: Array) -> Array:
-    """From (tests, distinct codes) to (tests, rows)."""
-    return by_code.reshape(-1).take(places + by_code.shape[1] * np.arange(len(places))[:, None])
+def _sweep_up(
+    trees: _Trees, chances: list[tuple[Array, Array]], change: Array, stays: Array, outputs: Array
+) -> Array:
+    """Returns what each split contributes to its feature, with shape (splits, rows).
+
+    `stays` has that shape too, and marks where a row's category has no branch, so that it ends at the split.
+    """
+    credits = np.empty(stays.shape)
+    # The chance p that a feature is revealed rises with t at the rate p (1 - p) / (t (1 - t)).
+    weights = trees.weights / (trees.t * (1 - trees.t))
+    expected = np.zeros((len(trees.t), 0, len(outputs)))
+    for level in reversed(trees.levels):
+        reach, revealed = chances.pop()
+        own_values = trees.values[trees.branches[level.branches, None], outputs]
+        of_children = np.repeat(own_values[None], len(trees.t), axis=0)
+        of_children[:, level.inner] = expected
+
+        fan_out = trees.fan_out[level.splits]
+        if_hidden = _sum_by_split(of_children * trees.share[level.branches], fan_out)
+        of_children *= change[level.branches]
+        difference = _sum_by_split(of_children, fan_out)
+        if stays[level.splits].any():
+            difference += stays[level.splits] * trees.values[trees.splits[level.splits, None], outputs]
+
+        difference *= revealed
+        expected = np.add(if_hidden, difference, out=if_hidden)
+        difference *= np.subtract(1, revealed, out=revealed)
+        difference *= reach
+        credits[level.splits] = np.einsum("p,psr->sr", weights, difference)
+    return credits
 
 
-def _add_to(totals: Array, places: Array, values: Array) -> None:
-    """Adds each test's values at its place in the totals. Places may repeat."""
-    for test, place in enumerate(places.tolist()):
-        total = totals[..., place, :]
-        total += values[..., test, :]
+def _sum_by_split(of_branches: Array, fan_out: Array) -> Array:
+    """Turns an array of shape (points, branches, rows) into one of shape (points, splits, rows)."""
+    if (fan_out == 2).all():
+        return of_branches[:, 0::2] + of_branches[:, 1::2]
+    return np.add.reduceat(of_branches, starts_of(fan_out), axis=1)

@@ -30,7 +30,7 @@ class Keywords(Settings):
     contributionsCol: str | None = _output(None, "optional output: each feature's Shapley contribution")
     contributionsClass: Any = _output(
         None,
-        "the class that contributionsCol explains; by default the predicted one",
+        "the class that contributionsCol explains; by default the positive one of two, or else the predicted",
         "classification",
         "positiveClass",
     )

@@ -16,7 +16,7 @@ from sparktree.core.decision import class_index
 from sparktree.core.dtypes import arrow_type
 from sparktree.core.errors import SparktreeError, TreeOnlyError
 from sparktree.core.fitted import FittedForest, FittedModel
-from sparktree.explain.attribution import attribute
+from sparktree.explain.contributions import contribution_names, contributions
 from sparktree.explain.reasons import leaves, reasons
 from sparktree.metrics.drift import Watch, pack_traffic
 
@@ -84,7 +84,8 @@ class _Batch:
         return pa.array(reasons(self._model, self._codes), pa.string())
 
     def contributions(self) -> pa.Array:
-        names, values = attribute(self._model, self._codes, self._explained_class)
+        names = contribution_names(self._model)
+        values = contributions(self._model, self._codes, self._explained_class)
         keys = pa.array(names).take(np.tile(np.arange(len(names)), self._rows))
         return pa.MapArray.from_arrays(self._offsets(len(names)), keys, values.reshape(-1))
 
