@@ -9,11 +9,12 @@ Array = NDArray[Any]
 
 
 def starts_of(lengths: Array) -> Array:
+    """Returns where each segment starts, if segments of these lengths are laid end to end."""
     return np.cumsum(lengths) - lengths
 
 
 def ranges(starts: Array, lengths: Array) -> Array:
-    """`start, start + 1, …` for each start and length, end to end."""
+    """Joins several ranges of whole numbers: starts [5, 0] and lengths [2, 3] give [5, 6, 0, 1, 2]."""
     return np.repeat(starts - starts_of(lengths), lengths) + np.arange(lengths.sum())
 
 
@@ -25,18 +26,21 @@ def is_first(ascending: Array) -> Array:
 
 
 def runs(ascending: Array) -> tuple[Array, Array]:
-    """The start and the length of each run of equal values."""
+    """Returns the start and the length of each run of equal values."""
     starts = np.flatnonzero(is_first(ascending))
     return starts, np.diff(starts, append=len(ascending))
 
 
 def sum_by(index: Array, values: Array, size: int) -> Array:
-    """Adds each row of `values` into `size` buckets."""
+    """Adds up values by group, where `index` gives each item's group, from 0 to `size` - 1.
+
+    `values` has shape (sums, items), and the result has shape (sums, size).
+    """
     return np.stack([np.bincount(index, row, size) for row in values]).astype(np.float64, copy=False)
 
 
 def pack(costs: Array, budget: float) -> list[slice]:
-    """Cuts a sequence into runs that each cost at most `budget`, or are a single item."""
+    """Cuts a sequence into slices that each cost at most `budget`. A dearer item gets a slice to itself."""
     ends = np.cumsum(costs)
     packs, start = [], 0
     while start < len(costs):

@@ -15,21 +15,21 @@ class ModelFileError(SparktreeError):
 
 
 class TreeOnlyError(SparktreeError, AttributeError):
-    """Something that only a single tree has was asked of a forest."""
+    """Something that only a single tree has was asked of a forest or a booster."""
 
     def __init__(self, what: str) -> None:
         super().__init__(
-            f"{what} is for a single tree, and this model is a forest. "
-            "Use one of its members, such as forest[0], or train a tree."
+            f"{what} is for a single tree, and this model has many. "
+            "sparktree.distil(model, rows) gives one small tree that follows it."
         )
 
 
 class SparktreeWarning(UserWarning):
-    """Something was left out, and the work went on."""
+    """The work went on, but something was left out or looks wrong."""
 
 
 def warn(message: str) -> None:
-    """The warning points at the caller's own line, the first outside sparktree and pyspark."""
+    """Gives a warning that points at the user's own line, which is the first outside sparktree and pyspark."""
     modules = (
         frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(inspect.currentframe())
     )

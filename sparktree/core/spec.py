@@ -1,4 +1,4 @@
-"""The spec: what a tree knows about its columns. It is saved with the tree."""
+"""What a model knows about its features and its label. This is saved with the model."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -24,12 +24,16 @@ class Slot:
 
     @property
     def in_vector(self) -> bool:
+        """Whether the feature is an element of a pyspark.ml Vector."""
         return self.index is not None and not self.in_array
 
 
 @dataclass(frozen=True)
 class Feature:
+    """One column, or one element or field of a column, that a model may split on."""
+
     name: str
+    #: Its SQL type in training, such as "double".
     dtype: str
     categorical: bool
     #: Ascending: the categories seen in training, or the thresholds that the tree cuts at.
@@ -44,11 +48,14 @@ class Feature:
 
     @property
     def family(self) -> str:
+        """The group of types that can stand in for the feature's own, such as all the kinds of number."""
         return family_of(self.dtype)
 
 
 @dataclass(frozen=True)
 class Label:
+    """The column that a model predicts."""
+
     name: str
     dtype: str
     #: Ascending, and empty for regression.
@@ -56,17 +63,20 @@ class Label:
 
     @property
     def family(self) -> str:
+        """The group of types that can stand in for the label's own."""
         return family_of(self.dtype)
 
 
 @dataclass(frozen=True)
 class Spec:
+    """A model's features, in training order, and its label."""
+
     features: tuple[Feature, ...]
     label: Label
 
 
 def find_column(name: str, columns: Iterable[str]) -> str | None:
-    """The column that `name` means: the same name or, failing that, the same in another letter case."""
+    """Finds the column of this name or, failing that, of this name in another letter case. Else None."""
     columns = list(columns)
     found = [column for column in columns if column == name] or [
         column for column in columns if str(column).lower() == name.lower()
@@ -86,7 +96,7 @@ def require_column(name: str, columns: Iterable[str], role: str) -> str:
 
 
 def name_some(names: Iterable[Any], most: int = 12) -> str:
-    """A list for a message, cut short where it is long."""
+    """Lists names for a message, and cuts the list short if it is long."""
     names = list(names)
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(map(repr, names[:most])) + rest
