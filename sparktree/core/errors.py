@@ -29,7 +29,7 @@ class SparktreeWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    """Gives a warning that points at the user's own line, which is the first outside sparktree and pyspark."""
+    """Gives a warning that points at the user's own line: the first outside sparktree and pyspark."""
     modules = (
         frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(inspect.currentframe())
     )

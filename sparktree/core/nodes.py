@@ -1,10 +1,11 @@
 """A tree's shape, stored flat: one array per attribute, one element per node.
 
-Tests compare codes, not values. Code 0 is a missing value, and a feature's values count up from 1.
+Splits compare codes, not values. Code 0 is a missing value, and a feature's values count up from 1.
 """
 
 from __future__ import annotations
 
+import sys
 from dataclasses import dataclass, field, fields
 
 import numpy as np
@@ -12,9 +13,11 @@ import numpy as np
 from sparktree.core.arrays import Array, ranges, starts_of
 from sparktree.core.errors import SparktreeError
 
+#: The kinds of node: a leaf, and the three kinds of split that `core.splits` describes.
 LEAF, CUT, GROUPS, IS_MISSING = range(4)
 
 MISSING = 0
+#: The code of a category that training never saw.
 UNSEEN = 2**31 - 1
 
 MAX_NODES = 10_000_000
@@ -23,25 +26,33 @@ MAX_NODE_STATS = 200_000_000
 _SPLIT_FIELDS = ("kind", "feature", "cut", "gap", "table", "default", "first_child", "child_count")
 _NODE_FIELDS = ("weight", "stats", "depth", "rows", "key", *_SPLIT_FIELDS)
 
+# A pickle of format version 1 holds arrays, and names their modules as the NumPy that wrote it did. It
+# imports this module before it reaches them, so here NumPy 1 can learn the names that NumPy 2 uses.
+if np.__version__.startswith("1."):
+    for _module in ("multiarray", "numeric"):
+        sys.modules.setdefault(f"numpy._core.{_module}", sys.modules[f"numpy.core.{_module}"])
+
 
 def pair(high: Array, low: Array | int) -> Array:
-    """Two numbers as one key that sorts by the first, then the second."""
+    """Packs two numbers of 32 bits into one key, which sorts by the first and then by the second."""
     return (high.astype(np.int64, copy=False) << 32) | low
 
 
 def unpair(keys: Array) -> tuple[Array, Array]:
+    """Returns the two numbers that `pair` packed into each key."""
     return keys >> 32, keys & 0xFFFFFFFF
 
 
 @dataclass
 class Nodes:
-    """One tree or several. A node's children are consecutive."""
+    """The nodes of one tree or several. A node is a position in these arrays, and siblings are adjacent."""
 
+    #: The total weight of the training rows that reach the node.
     weight: Array
-    #: One row per node: its class weights, or its sums of the label.
+    #: The objective's sums over those rows, such as each class's weight, with shape (nodes, sums).
     stats: Array
     depth: Array
-    #: How many training rows reach the node. `weight` is how much they matter.
+    #: How many training rows reach the node, whatever their weights.
     rows: Array
     #: While a forest grows, a hash of the node's tree and path, from which it draws its features.
     key: Array
@@ -51,9 +62,10 @@ class Nodes:
     cut: Array
     #: In training, the pair of neighbouring codes that the cut was chosen between.
     gap: Array
-    #: For a GROUPS test, which of the lookup tables sends its codes to branches.
+    #: For a GROUPS split, which of the lookup tables sends its codes to branches.
     table: Array
-    #: The branch, counted from 1, for a code that the test does not place. With 0 such a row blends or stays.
+    #: The branch, counted from 1, for a code that the split does not place. 0 means that there is none: a
+    #: missing or unseen value then follows every branch, and a known category ends at this node.
     default: Array
     first_child: Array
     child_count: Array
@@ -63,6 +75,7 @@ class Nodes:
 
     @classmethod
     def leaves(cls, weight: Array, stats: Array, depth: Array, rows: Array | None = None) -> Nodes:
+        """Makes one leaf for each element of the arrays."""
         rows = weight.copy() if rows is None else rows
         key = np.zeros(len(weight), np.uint64)
         return cls(weight, stats, depth, rows, key, *(np.zeros(len(weight), np.int64) for _ in _SPLIT_FIELDS))
@@ -75,31 +88,34 @@ class Nodes:
         vars(self).update(vars(Nodes.leaves(state["weight"], state["stats"], state["depth"])) | state)
 
     def roots(self) -> Array:
+        """Returns the root of each tree."""
         return np.flatnonzero(self.depth == 0)
 
     def blends(self) -> Array:
-        """Marks the tests that send a missing value down every branch."""
+        """Marks the splits that send a missing value down every branch."""
         return ((self.kind == CUT) | (self.kind == GROUPS)) & (self.default == 0)
 
     def copy(self) -> Nodes:
+        """Returns a copy that shares no array with this one."""
         return Nodes(*(getattr(self, each.name).copy() for each in fields(self)))
 
     def children(self, parents: Array) -> Array:
+        """Returns the children of the first parent, then those of the second, and so on."""
         return ranges(self.first_child[parents], self.child_count[parents])
 
     def sum_children(self, parents: Array, values: Array) -> Array:
-        """For each of `parents`, which must all have children, the sum of `values` over them."""
+        """Adds up `values`, one row per node, over each parent's children. No parent may be a leaf."""
         return np.add.reduceat(values[self.children(parents)], starts_of(self.child_count[parents]))
 
     def levels(self, roots: Array | None = None) -> list[Array]:
-        """The nodes at and under `roots` (by default the first node), level by level."""
+        """Lists the nodes at and under `roots`, one array per level. The default root is the first node."""
         levels = [np.zeros(1, np.int64) if roots is None else roots]
         while len(below := self.children(levels[-1])):
             levels.append(below)
         return levels
 
     def split_levels(self, roots: Array | None = None) -> list[Array]:
-        """Like `levels`, without the leaves."""
+        """Lists the same nodes as `levels`, without the leaves."""
         return [level[self.kind[level] != LEAF] for level in self.levels(roots)[:-1]]
 
     def trees_of(self, levels: list[Array]) -> Array:
@@ -110,47 +126,52 @@ class Nodes:
         return np.concatenate(trees)
 
     def parents(self) -> Array:
-        """Each node's parent, or -1."""
+        """Returns each node's parent, or -1 for a root."""
         parents = np.full(len(self), -1)
         everyone = np.arange(len(self))
         parents[self.children(everyone)] = np.repeat(everyone, self.child_count)
         return parents
 
     def roots_of(self, nodes: Array) -> Array:
+        """Returns the root above each of these nodes."""
         parents = self.parents()
         while ((above := parents[nodes]) >= 0).any():
             nodes = np.where(above >= 0, above, nodes)
         return nodes
 
     def over_leaves(self, values: Array, roots: Array | None = None) -> Array:
-        """For each node under `roots`, the sum of `values` over its leaves."""
+        """Returns a copy of `values` in which each split under `roots` holds the sum over its leaves."""
         sums = values.copy()
-        for tests in reversed(self.split_levels(roots)):
-            sums[tests] = self.sum_children(tests, sums)
+        for splits in reversed(self.split_levels(roots)):
+            sums[splits] = self.sum_children(splits, sums)
         return sums
 
-    def lookups(self, tests: Array) -> tuple[Array, Array, Array]:
-        """The tables of some GROUPS tests, as rows of (position in `tests`, code, branch)."""
-        starts, stops = (np.searchsorted(self.table_keys, pair(self.table[tests] + up, 0)) for up in (0, 1))
+    def lookups(self, splits: Array) -> tuple[Array, Array, Array]:
+        """Returns where some GROUPS splits send each category, as three arrays of equal length.
+
+        They hold the split's position in `splits`, the category's code, and the branch that it takes.
+        """
+        starts, stops = (np.searchsorted(self.table_keys, pair(self.table[splits] + up, 0)) for up in (0, 1))
         rows = ranges(starts, stops - starts)
-        owners = np.repeat(np.arange(len(tests)), stops - starts)
+        owners = np.repeat(np.arange(len(splits)), stops - starts)
         return owners, unpair(self.table_keys[rows])[1], self.table_branches[rows]
 
-    def set_lookups(self, tests: Array, owners: Array, codes: Array, branches: Array) -> None:
-        """Gives each of `tests` a new table: the reverse of `lookups`, with rows in any order."""
+    def set_lookups(self, splits: Array, owners: Array, codes: Array, branches: Array) -> None:
+        """Gives each split a new lookup table, from arrays like those of `lookups`, in any order."""
         free = int(self.table_keys[-1] >> 32) + 1 if len(self.table_keys) else 0
-        self.table[tests] = free + np.arange(len(tests))
+        self.table[splits] = free + np.arange(len(splits))
         keys = pair(free + owners, codes)
         order = np.argsort(keys, kind="stable")
         self.table_keys = np.concatenate([self.table_keys, keys[order]])
         self.table_branches = np.concatenate([self.table_branches, branches[order]])
 
     def make_leaves(self, nodes: Array) -> None:
+        """Removes these nodes' splits. Their descendants stay in the arrays until `compact`."""
         for name in _SPLIT_FIELDS:
             getattr(self, name)[nodes] = 0
 
     def take_splits(self, nodes: Array, donors: Array) -> None:
-        """Moves each donor's test, and with it the donor's children, to a node."""
+        """Moves each donor's split, and with it the donor's children, to a node."""
         for name in _SPLIT_FIELDS:
             getattr(self, name)[nodes] = getattr(self, name)[donors]
         self.make_leaves(donors)
@@ -173,7 +194,10 @@ class Nodes:
         return offsets[1:]
 
     def graft(self, *cuttings: tuple[Array, Nodes]) -> None:
-        """Replaces what hangs from some nodes with trees whose roots come first, in the same order."""
+        """Hangs subtrees that were grown elsewhere from some of these nodes.
+
+        A cutting is an array of nodes and as many trees. Each node takes over the split of its tree's root.
+        """
         offsets = self.append(*(trees for _, trees in cuttings))
         for (nodes, _), offset in zip(cuttings, offsets, strict=True):
             self.take_splits(nodes, offset + np.arange(len(nodes)))
@@ -183,12 +207,12 @@ class Nodes:
         vars(self).update(vars(self.subtrees()))
 
     def subtrees(self, roots: Array | None = None) -> Nodes:
-        """A copy of what hangs from `roots`, numbered level by level: equal trees come out equal."""
+        """Copies the trees under `roots`, numbered level by level, so that equal trees give equal arrays."""
         levels = self.levels(roots)
         order = np.concatenate(levels)
         kept = Nodes(*(getattr(self, name)[order] for name in _NODE_FIELDS))
         kept.set_lookups(np.flatnonzero(kept.kind == GROUPS), *self.lookups(order[kept.kind == GROUPS]))
         kept.first_child = len(levels[0]) + starts_of(kept.child_count)
-        for tests in kept.split_levels(np.arange(len(levels[0]))):
-            kept.depth[kept.children(tests)] = np.repeat(kept.depth[tests] + 1, kept.child_count[tests])
+        for splits in kept.split_levels(np.arange(len(levels[0]))):
+            kept.depth[kept.children(splits)] = np.repeat(kept.depth[splits] + 1, kept.child_count[splits])
         return kept
