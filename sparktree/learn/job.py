@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 
 from sparktree.core.arrays import Array
-from sparktree.core.decision import class_index, cost_matrix, default_positive
-from sparktree.core.errors import SparktreeError
+from sparktree.core.decision import class_index, cost_matrix, require_clear_positive
 from sparktree.core.fitted import FittedModel
 from sparktree.core.nodes import Nodes
 from sparktree.learn.adjust.monotone import constrain
 from sparktree.learn.adjust.tails import credible_means
 from sparktree.learn.count.layout import Layout
-from sparktree.learn.objective import LabelMoments
+from sparktree.learn.objective import LabelMoments, Objective
 from sparktree.learn.recipe import Recipe, recipe_for
 from sparktree.learn.table import EncodedTable, start_at_root
 from sparktree.learn.thresholds import with_thresholds, without_unused_values
@@ -39,15 +38,14 @@ class Job:
         spec = constrain(table.profile.spec, settings.monotoneConstraints or {})
         costs = cost_matrix(spec.label, settings.costMatrix)
         root, layout = start_at_root(table, settings)
-        class_factors(spec.label, root.stats[0, : len(spec.label.classes)], settings.classWeights)
         training = settings.summary() | {"rows": table.profile.totals.population}
-        stump = FittedModel(
-            spec, root, 0.0, costs, training, _positive(table, root, settings), settings.threshold
-        )
+        stump = FittedModel(spec, root, costs=costs, training=training, threshold=settings.threshold)
+        if spec.label.classes:
+            stump = _with_classes(stump, layout.objective, settings)
 
         recipe = recipe_for(settings, layout.objective, float(root.rows[0]))
         if (signs := np.array([feature.monotone for feature in spec.features])).any():
-            recipe = replace(recipe, monotone=signs, positive=stump.positive or 0)
+            recipe = replace(recipe, monotone=signs, positive=stump.positive_index or 0)
         return cls(table, settings, layout, recipe, stump)
 
     @property
@@ -70,17 +68,19 @@ class Job:
         return objective.scale.restore(objective.means(nodes.stats.T)).T
 
 
-def _positive(table: EncodedTable, root: Nodes, settings: Settings) -> int | None:
-    label, counted = table.profile.spec.label, table.profile.class_weights
+def _with_classes(stump: FittedModel, objective: Objective, settings: Settings) -> FittedModel:
+    """Adds each class's total in the table, and the positive class if the user named one."""
+    label = stump.spec.label
+    totals = objective.sums(stump.nodes.stats.T)[:, 0]
+    if objective.factors is not None:  # Class weights can make the rarer class the heavier.
+        # Single precision drops what rounding the weights left over, so that equal classes stay equal.
+        totals = (totals / objective.factors).astype(np.float32).astype(np.float64)
+    class_factors(label, totals, settings.classWeights)  # Refuses weights for classes that are not there.
     if settings.positiveClass is not None:
-        return class_index(label, settings.positiveClass, "positiveClass")
-    # Class weights can make the rarer class the heavier.
-    class_rows = root.stats[0, : len(label.classes)] if counted is None else counted
-    positive = default_positive(label, class_rows)
-    for name in ("threshold", "monotoneConstraints"):
-        if label.classes and positive is None and getattr(settings, name) not in (None, {}):
-            raise SparktreeError(
-                f"{name} speaks of one class, and {label.name!r} has {len(label.classes)}. "
-                "Name it in positiveClass."
-            )
-    return positive
+        positive = class_index(label, settings.positiveClass, "positiveClass")
+        return replace(stump, class_totals=totals, positive=positive)
+    if settings.threshold is not None:
+        require_clear_positive(label, totals / totals.sum(), "threshold")
+    if settings.is_monotone:
+        require_clear_positive(label, totals / totals.sum(), "monotoneConstraints")
+    return replace(stump, class_totals=totals)

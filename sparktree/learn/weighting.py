@@ -10,7 +10,7 @@ import numpy as np
 
 from sparktree.core.arrays import Array
 from sparktree.core.decision import class_index
-from sparktree.core.errors import SparktreeError, warn
+from sparktree.core.errors import SparktreeError
 from sparktree.core.spec import Label
 from sparktree.data.profile import Profile
 from sparktree.learn.labels import Body, LabelScale
@@ -90,17 +90,10 @@ def _measuring_labels(objective: LabelMoments, profile: Profile, settings: Setti
 
 
 def _check_weights(stats: Array, objective: Objective, profile: Profile, settings: Settings) -> None:
-    rows, (lightest, heaviest) = objective.rows(stats), profile.totals.weight_range
-    total = float(objective.weight(stats)) * heaviest
+    rows, heaviest = objective.rows(stats), profile.totals.weight_range[1]
     if rows >= _FEWEST_TO_JUDGE and objective.evidence(stats) < 2:
         raise SparktreeError(
             f"In the weight column {settings.weightCol!r}, a weight of {heaviest:g} outweighs all the other "
             "rows together, so nothing can be learned from them. Cap the weights or, if they count rows, "
             "give the column as frequencyCol."
-        )
-    are_whole = all(abs(each - round(each)) < 1e-3 for each in (lightest, heaviest, total))
-    if are_whole and heaviest >= 2 and not settings.frequencyCol and settings.criterion != "poisson":
-        warn(
-            f"The weight column {settings.weightCol!r} holds whole numbers. A weight says how much a row "
-            "matters, and adds no evidence. If these count rows, give the column as frequencyCol."
         )

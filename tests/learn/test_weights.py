@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.datasets import business
-from sparktree import SparktreeError, SparktreeWarning
+from sparktree import SparktreeError
 from tests.support.tables import mixed_table
 from tests.support.training import fit
 
@@ -23,10 +23,9 @@ def one_noisy_split(rows=20_000):
     }
 
 
-def test_every_weight_ten_learns_no_noise_and_points_to_frequencies():
+def test_every_weight_ten_learns_no_noise():
     table = one_noisy_split()
-    with pytest.warns(SparktreeWarning, match="frequencyCol"):
-        tree = fit(table | {"w": np.full(20_000, 10)}, weightCol="w")
+    tree = fit(table | {"w": np.full(20_000, 10)}, weightCol="w")
     assert tree.num_leaves == 2
     assert tree == fit(table)
 
