@@ -19,7 +19,7 @@ class Forest(Predictor, FittedForest):
     """A random forest that needs no Spark and no Java. It is also a sequence of Trees."""
 
     @classmethod
-    @lists_settings(forest=True)
+    @lists_settings("forest")
     def fit(
         cls, rows: Any, columns: Sequence[str] | None = None, *, task: str = "classification", **settings: Any
     ) -> Forest:
@@ -40,7 +40,9 @@ class Forest(Predictor, FittedForest):
         """One of the trees, counted from 0."""
         if not -len(self) <= index < len(self):
             raise IndexError(f"There is no tree {index}: the forest has {counted(len(self), 'tree')}.")
-        of_forest = {name for name, setting in SETTINGS.items() if "forest" in setting.only}
+        of_forest = {
+            name for name, setting in SETTINGS.items() if not setting.applies(self.is_regression, "tree")
+        }
         of_forest |= {f"oob_{name}" for name in self.out_of_bag}
         training = {name: value for name, value in self.training.items() if name not in of_forest}
         return Tree.of(replace(super().member(index % len(self)), training=training))

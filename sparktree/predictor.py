@@ -18,7 +18,7 @@ from sparktree.core.arrays import Array
 from sparktree.core.decision import class_index, cost_matrix, require_clear_positive
 from sparktree.core.errors import ModelFileError, SparktreeError
 from sparktree.core.files import write_atomically
-from sparktree.core.fitted import FittedForest, FittedModel
+from sparktree.core.fitted import FittedModel
 from sparktree.core.inputs.rows import RowReader
 from sparktree.core.inputs.tables import to_table
 from sparktree.explain.contributions import contribution_names, contributions
@@ -43,7 +43,7 @@ class Predictor(FittedModel):
 
     @classmethod
     def _fit(cls: type[Self], rows: Any, columns: Any, task: str, given: Mapping[str, Any]) -> Self:
-        settings = Settings.of(given, task, forest=issubclass(cls, FittedForest))
+        settings = Settings.of(given, task, cls.kind)
         return cls.of(fit_table(training_table(rows, columns, settings), settings))
 
     def predict(self, rows: Any, columns: Sequence[str] | None = None) -> Any:
@@ -192,9 +192,9 @@ def training_table(rows: Any, columns: Sequence[str] | None, settings: Settings)
     return to_table(rows, columns, settings.featureCols and [*settings.featureCols, *filter(None, roles)])
 
 
-def lists_settings(forest: bool) -> Callable[[Fit], Fit]:
+def lists_settings(kind: str) -> Callable[[Fit], Fit]:
     """Puts the settings into a `fit`'s signature and docstring, for `help()` and for notebooks."""
-    settings = [each for each in SETTINGS.values() if each.applies(regression=False, forest=forest)]
+    settings = [each for each in SETTINGS.values() if each.applies(False, kind) or each.applies(True, kind)]
 
     def describe(fit: Any) -> Any:
         signature = inspect.signature(fit)

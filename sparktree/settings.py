@@ -53,7 +53,10 @@ def _is_subset_strategy(value: Any) -> bool:
         return False
 
 
+TASKS = ("classification", "regression")
+MODEL_KINDS = ("tree", "forest", "booster")
 _SUBSETS = ("auto", "all", "sqrt", "log2", "onethird")
+MAX_ROUNDS = 100_000
 _COLUMN = Kind("column", "a column's name", lambda value: isinstance(value, str))
 _COLUMNS = Kind("columns", "a list of column names", _are_names)
 _SWITCH = Kind("switch", "true or false", lambda value: isinstance(value, bool))
@@ -72,14 +75,15 @@ class Setting(NamedTuple):
     default: Any
     kind: Kind
     doc: str
-    #: What it is limited to: any of classification, tree and forest.
+    #: The TASKS and the MODEL_KINDS that it is limited to. Where it names none, it applies to them all.
     only: tuple[str, ...]
     #: Whether it changes only how the work is done, and never the model.
     is_execution: bool
 
-    def applies(self, regression: bool, forest: bool) -> bool:
-        traits = {"regression" if regression else "classification", "forest" if forest else "tree"}
-        return traits.issuperset(self.only)
+    def applies(self, regression: bool, kind: str) -> bool:
+        """Tells whether the setting means anything to this task and this kind of model."""
+        fits_task = TASKS[regression] in self.only or set(TASKS).isdisjoint(self.only)
+        return fits_task and (kind in self.only or set(MODEL_KINDS).isdisjoint(self.only))
 
 
 def _declare(default: Any, kind: Kind, doc: str, only: str = "", is_execution: bool = False) -> Any:
@@ -92,7 +96,7 @@ class Settings:
 
     # What is being trained. The estimator's class says so, and these are no Params.
     regression: bool = False
-    forest: bool = False
+    kind: str = "tree"
 
     labelCol: str = _declare("label", _COLUMN, "the column to predict")
     featureCols: Sequence[str] | None = _declare(
@@ -103,19 +107,22 @@ class Settings:
     frequencyCol: str | None = _declare(None, _COLUMN, "how many rows each row stands for")
     maxBins: int | None = _declare(None, _BINS, "bins per numeric column; 0 tries every value")
 
-    algorithm: str = _declare("auto", _one_of(*ALGORITHMS), "how tests are chosen")
+    algorithm: str = _declare("auto", _one_of(*ALGORITHMS), "how splits are chosen", "tree forest")
     impurity: str | None = _declare(
-        None, _one_of("entropy", "gini", "variance", "poisson"), "what a test lowers"
+        None, _one_of("entropy", "gini", "variance", "poisson"), "what a split lowers", "tree forest"
     )
     missing: str | None = _declare(
-        None, _one_of("branch", "blend"), "whether missing and unseen values take one branch, or all"
+        None,
+        _one_of("branch", "blend"),
+        "whether missing and unseen values take one branch, or all",
+        "tree forest",
     )
     maxDepth: int | None = _declare(None, _whole_from(0), "the most tests on a path")
     maxLeaves: int | None = _declare(None, _whole_from(1), "the most leaves")
     minInstancesPerNode: float | None = _declare(
         None, _number("above 0", lambda rows: rows > 0), "the rows that two branches of a test must have"
     )
-    minInfoGain: float = _declare(0.0, _FROM_ZERO, "the least gain of a test")
+    minInfoGain: float = _declare(0.0, _FROM_ZERO, "the least gain of a split", "tree forest")
     monotoneConstraints: Mapping[str, int] | None = _declare(
         None,
         Kind("json", "a dict of 1 or -1 by column", _are_signs),
@@ -126,6 +133,7 @@ class Settings:
         None,
         _one_of("auto", "none", "error", "loss", "cost_complexity", "reduced_error", "pre"),
         "how the grown tree is cut back",
+        "tree forest",
     )
     confidence: float = _declare(
         0.25, _FRACTION, "of error estimates; lower prunes more", "classification tree"
@@ -137,7 +145,7 @@ class Settings:
         None, _FROM_ZERO, "the price of a leaf in loss and cost_complexity", "tree"
     )
     validationIndicatorCol: str | None = _declare(
-        None, _COLUMN, "a boolean column that marks the validation rows", "tree"
+        None, _COLUMN, "a boolean column that marks the validation rows", "tree booster"
     )
     validationFraction: float = _declare(
         0.25, _FRACTION, "the share of rows to validate on, when no column marks them", "tree"
@@ -172,19 +180,52 @@ class Settings:
     featureSubsetStrategy: str = _declare(
         "auto",
         Kind("class", f"one of {', '.join(_SUBSETS)}, a share or a count", _is_subset_strategy),
-        f"the features that each node draws: {', '.join(_SUBSETS)}, a share or a count",
-        "forest",
+        f"the features that a forest's node or a boosted tree draws: {', '.join(_SUBSETS)}, "
+        "a share or a count",
+        "forest booster",
     )
-    subsamplingRate: float = _declare(
-        1.0,
+    subsamplingRate: float | None = _declare(
+        None,
         _number("above 0 and at most 1", lambda rate: 0 < rate <= 1),
         "each tree's share of rows",
-        "forest",
+        "forest booster",
     )
     bootstrap: bool = _declare(
         True, _SWITCH, "draw rows with replacement, if there are several trees", "forest"
     )
-    seed: int = _declare(0, _number("a whole number", math.isfinite, whole=True), "of the draws", "forest")
+    seed: int = _declare(
+        0, _number("a whole number", math.isfinite, whole=True), "of the draws", "forest booster"
+    )
+
+    maxIter: int | None = _declare(
+        None,
+        _number(
+            f"a whole number from 1 to {MAX_ROUNDS:,}", lambda rounds: 1 <= rounds <= MAX_ROUNDS, whole=True
+        ),
+        "exactly so many boosting rounds; by default they are chosen on validation rows",
+        "booster",
+    )
+    stepSize: float | None = _declare(
+        None,
+        _number("above 0 and at most 1", lambda step: 0 < step <= 1),
+        "the learning rate; by default it suits the table's size",
+        "booster",
+    )
+    loss: str = _declare(
+        "squared",
+        _one_of("squared", "absolute", "quantile", "poisson", "tweedie"),
+        "what the trees lower",
+        "regression booster",
+    )
+    quantile: float | None = _declare(
+        None, _FRACTION, "the quantile that loss 'quantile' predicts", "regression booster"
+    )
+    tweediePower: float | None = _declare(
+        None,
+        _number("above 1 and below 2", lambda power: 1 < power < 2),
+        "the power of loss 'tweedie'; by default 1.5",
+        "regression booster",
+    )
 
     finishSubtrees: bool = _declare(True, _SWITCH, "finish small subtrees in one task", is_execution=True)
     memoryBudget: float = _declare(
@@ -195,19 +236,19 @@ class Settings:
     )
 
     @classmethod
-    def of(cls, given: Mapping[str, Any], task: str = "classification", forest: bool = False) -> Settings:
+    def of(cls, given: Mapping[str, Any], task: str = "classification", kind: str = "tree") -> Settings:
         """From a caller's keywords, where None leaves a setting at its default."""
-        _require("task", task, task in ("classification", "regression"), "classification or regression")
+        _require("task", task, task in TASKS, "classification or regression")
         if unknown := [name for name in given if name not in SETTINGS]:
             raise TypeError(f"There is no setting {unknown[0]!r}. The settings are {', '.join(SETTINGS)}.")
         chosen = {name: value for name, value in given.items() if value is not None}
-        return cls(task == "regression", forest, **chosen)
+        return cls(task == "regression", kind, **chosen)
 
     def __post_init__(self) -> None:
         for name, value in self.changed().items():
             setting = SETTINGS[name]
             _require(name, value, setting.kind.holds(value), setting.kind.wanted)
-            if not setting.applies(self.regression, self.forest):
+            if not setting.applies(self.regression, self.kind):
                 raise SparktreeError(f"{name} applies only to: {', '.join(setting.only)}.")
         self._check_task()
         self._check_combinations()
@@ -232,6 +273,15 @@ class Settings:
             raise SparktreeError(
                 "A forest's trees are not pruned. To keep them small, set maxLeaves or maxDepth."
             )
+        if self.loss == "quantile" and self.quantile is None:
+            raise SparktreeError("loss 'quantile' needs quantile to be set, such as to 0.9.")
+        for name, loss in (("quantile", "quantile"), ("tweediePower", "tweedie")):
+            if getattr(self, name) is not None and self.loss != loss:
+                raise SparktreeError(f"{name} needs loss to be {loss!r}, not {self.loss!r}.")
+        if self.maxIter and self.validationIndicatorCol:
+            raise SparktreeError(
+                "maxIter and validationIndicatorCol both decide the number of rounds. Set only one."
+            )
         if self.threshold is not None and self.costMatrix is not None:
             raise SparktreeError("threshold and costMatrix both decide the prediction. Set only one.")
 
@@ -255,12 +305,16 @@ class Settings:
     @property
     def is_ensemble(self) -> bool:
         """A forest of one tree that draws nothing is simply a tree."""
-        draws = self.subsamplingRate < 1 or str(self.featureSubsetStrategy) not in ("auto", "all", "1.0")
-        return self.forest and (self.numTrees > 1 or draws)
+        draws = (self.subsamplingRate or 1) < 1 or str(self.featureSubsetStrategy) not in (
+            "auto",
+            "all",
+            "1.0",
+        )
+        return self.kind == "forest" and (self.numTrees > 1 or draws)
 
     @property
     def pruning_kind(self) -> str:
-        return "none" if self.is_ensemble else self.pruning or self.method.pruning
+        return "none" if self.is_ensemble or self.kind == "booster" else self.pruning or self.method.pruning
 
     @property
     def criterion(self) -> str:
@@ -268,7 +322,7 @@ class Settings:
 
     @property
     def blends(self) -> bool:
-        own = "branch" if self.forest or self.is_monotone else self.method.missing
+        own = "branch" if self.kind != "tree" or self.is_monotone else self.method.missing
         return (self.missing or own) == "blend"
 
     @property
@@ -310,7 +364,7 @@ class Settings:
             and name != "threshold"
         }
         main = {"algorithm": self.algorithm, "pruning": self.pruning_kind, "impurity": self.criterion}
-        return main | shaping
+        return shaping if self.kind == "booster" else main | shaping
 
 
 SETTINGS = {

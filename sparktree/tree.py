@@ -24,7 +24,7 @@ class Tree(Predictor, FittedTree):
     """A decision tree that needs no Spark and no Java."""
 
     @classmethod
-    @lists_settings(forest=False)
+    @lists_settings("tree")
     def fit(
         cls, rows: Any, columns: Sequence[str] | None = None, *, task: str = "classification", **settings: Any
     ) -> Tree:

@@ -59,7 +59,7 @@ def _train(command: argparse.ArgumentParser) -> None:
     )
     command.add_argument("--json", action="store_true", help="print that report as JSON")
     others = [name for name in SETTINGS if name not in ("labelCol", "numTrees", *_COLUMNS)]
-    for_forests = [name for name in others if "forest" in SETTINGS[name].only]
+    for_forests = [name for name in others if SETTINGS[name].only[:1] == ("forest",)]
     add_settings(
         command.add_argument_group("growing and pruning"), (n for n in others if n not in for_forests)
     )

@@ -22,7 +22,7 @@ def fit(table: EncodedTable, settings: Settings) -> FittedModel:
     if settings.is_ensemble:
         return fit_forest(job)
     tree = _fit_tree(job)
-    return FittedForest.of(tree) if settings.forest else tree
+    return FittedForest.of(tree) if settings.kind == "forest" else tree
 
 
 def _fit_tree(job: Job) -> FittedTree:

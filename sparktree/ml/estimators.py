@@ -63,7 +63,7 @@ class StageEstimator(Estimator[Model], StageParams, SafelyWritable, MLReadable):
             task = ', task="regression"' if self._regression else ""
             raise SparktreeError(
                 f"{type(self).__name__} trains on a Spark DataFrame. For a pandas, polars or Arrow table or "
-                f"a list, use {'Forest' if self._forest else 'Tree'}.fit(rows, "
+                f"a list, use {self._kind.title()}.fit(rows, "
                 f"labelCol={self.getLabelCol()!r}{task}), which needs no Spark."
             )
         return fit_dataframe(dataset, self._settings())

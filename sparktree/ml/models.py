@@ -11,7 +11,7 @@ from pyspark.sql import Column, DataFrame
 
 from sparktree.core.dtypes import NUMBERS
 from sparktree.core.errors import SparktreeError, TreeOnlyError
-from sparktree.core.fitted import FittedForest, FittedModel
+from sparktree.core.fitted import FittedModel
 from sparktree.core.spec import Label
 from sparktree.forest import Forest
 from sparktree.loading import from_json, predictor_of
@@ -74,21 +74,18 @@ class StageModel(Model, StageParams, MLReadable, SafelyWritable):
         return ModelReader(cls)
 
     def _check_kind(self, fitted: FittedModel) -> None:
-        is_forest = isinstance(fitted, FittedForest)
-        if (is_forest, fitted.is_regression) != (self._forest, self._regression):
-            kind, task = (
-                "Forest" if is_forest else "Tree",
-                "Regressor" if fitted.is_regression else "Classifier",
-            )
+        if (fitted.kind, fitted.is_regression) != (self._kind, self._regression):
+            kind = "Boost" if fitted.kind == "booster" else fitted.kind.title()
+            task = "Regressor" if fitted.is_regression else "Classifier"
             raise SparktreeError(
-                f"This {kind.lower()} needs a {kind}{task}Model, not a {type(self).__name__}."
+                f"This {fitted.kind} needs a {kind}{task}Model, not a {type(self).__name__}."
             )
 
     def _decisions(self) -> dict[str, Any]:
         """The Params that say how the predictor decides."""
         fitted = self.predictor
         values = {
-            "positiveClass": None if fitted.positive is None else fitted.positive_class,
+            "positiveClass": fitted.positive_class,
             "threshold": fitted.threshold,
             "costMatrix": fitted.costs,
         }
@@ -153,7 +150,7 @@ class StageModel(Model, StageParams, MLReadable, SafelyWritable):
 
     def __repr__(self) -> str:
         fitted = self.predictor
-        trees = f"trees={fitted.num_trees}, " if self._forest else ""
+        trees = f"trees={fitted.num_trees}, " if self._kind != "tree" else ""
         return (
             f"{type(self).__name__}: uid={self.uid}, {trees}depth={fitted.depth}, leaves={fitted.num_leaves}"
         )

@@ -86,14 +86,14 @@ class StageParams(Params):
     """A subclass that says what it trains gets the Params that apply to that."""
 
     _regression: ClassVar[bool]
-    _forest: ClassVar[bool]
+    _kind: ClassVar[str]
     _keywords: ClassVar[list[Setting]]
 
-    def __init_subclass__(cls, regression: bool | None = None, forest: bool = False, **rest: Any) -> None:
+    def __init_subclass__(cls, regression: bool | None = None, kind: str = "tree", **rest: Any) -> None:
         super().__init_subclass__(**rest)
         if regression is not None:
-            cls._regression, cls._forest = regression, forest
-            cls._keywords = [each for each in _KEYWORDS if each.applies(regression, forest)]
+            cls._regression, cls._kind = regression, kind
+            cls._keywords = [each for each in _KEYWORDS if each.applies(regression, kind)]
             for setting in cls._keywords:
                 for name, member in _members(setting).items():
                     setattr(cls, name, member)
@@ -104,7 +104,7 @@ class StageParams(Params):
 
     def _settings(self) -> Settings:
         given = {name: self.getOrDefault(name) for name in SETTINGS if self.hasParam(name)}
-        return Settings.of(given, "regression" if self._regression else "classification", self._forest)
+        return Settings.of(given, "regression" if self._regression else "classification", self._kind)
 
     if TYPE_CHECKING:
 
@@ -119,9 +119,9 @@ class ClassifierParams(TreeParams, regression=False):
     """What a classification tree takes."""
 
 
-class ForestParams(StageParams, regression=True, forest=True):
+class ForestParams(StageParams, regression=True, kind="forest"):
     """What every forest takes."""
 
 
-class ForestClassifierParams(ForestParams, regression=False, forest=True):
+class ForestClassifierParams(ForestParams, regression=False, kind="forest"):
     """What a classification forest takes."""

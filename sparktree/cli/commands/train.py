@@ -35,7 +35,7 @@ def run(args: argparse.Namespace) -> None:
 
         model = predictor_of(replace(fit_dataframe(rows, settings), reading=table.reading))
         save_tree(model, args.model, spark, overwrite=args.overwrite)
-        trees = f"{model.num_trees:,} trees, " if settings.forest else ""
+        trees = f"{model.num_trees:,} trees, " if settings.kind == "forest" else ""
         log.info(f"Saved {args.model}: {trees}depth {model.depth}, {model.num_leaves:,} leaves")
         if held_out is not None:
             report = evaluate(model, held_out, None, settings.weightCol, settings.frequencyCol)
@@ -44,10 +44,11 @@ def run(args: argparse.Namespace) -> None:
 
 def _settings(args: argparse.Namespace) -> Settings:
     given, is_forest = given_settings(args), args.numTrees is not None
+    kind = "forest" if is_forest else "tree"
     for name in given:
         only = SETTINGS[name].only
         if "classification" in only and args.task == "regression":
             raise SparktreeError(f"{FLAGS[name]} does not apply to --task regression.")
-        if ("tree" if is_forest else "forest") in only:
+        if not SETTINGS[name].applies(args.task == "regression", kind):
             raise SparktreeError(f"{FLAGS[name]} {'does not apply with' if is_forest else 'needs'} --trees.")
-    return Settings.of(given, args.task, is_forest)
+    return Settings.of(given, args.task, kind)

@@ -34,7 +34,7 @@ def features_per_node(settings: Settings, features: int) -> int | None:
 def for_forest(job: Job) -> Job:
     settings, layout = job.settings, job.layout
     with_replacement = settings.bootstrap and settings.numTrees > 1
-    bagging = Bagging(settings.numTrees, settings.seed, settings.subsamplingRate, with_replacement)
+    bagging = Bagging(settings.numTrees, settings.seed, settings.subsamplingRate or 1.0, with_replacement)
     layout = replace(
         layout,
         bagging=bagging,
@@ -55,7 +55,7 @@ def for_forest(job: Job) -> Job:
 def _min_rows(job: Job) -> float:
     """The least rows in a branch. Refuses settings under which the forest could pass the limits."""
     settings, width = job.settings, job.layout.objective.width
-    drawn_rows = float(job.root.rows[0]) * settings.subsamplingRate
+    drawn_rows = float(job.root.rows[0]) * (settings.subsamplingRate or 1.0)
     # A tree has about two nodes for each leaf, and leaves hold about twice the least rows.
     full_tree = 2 ** (min(job.recipe.max_depth, 62) + 1)
     room = min(_DEFAULT_NODES, _DEFAULT_NODE_STATS / width) / settings.numTrees
