@@ -1,4 +1,4 @@
-"""Settles the classes, and each feature's kind and codes, from a census and a survey of the table."""
+"""Settles the classes, and each feature's kind and codes, from summaries of the rows and the columns."""
 
 from __future__ import annotations
 
@@ -16,11 +16,11 @@ from sparktree.core.spec import Feature, Spec, name_some
 from sparktree.core.values import check_years, to_numbers, to_python, to_values
 from sparktree.data import limits
 from sparktree.data.bins import bin_edges
-from sparktree.data.census import Census, Totals
 from sparktree.data.column_summary import ColumnScan, ColumnSummary
 from sparktree.data.describe import Description
 from sparktree.data.encode import Codebook, code_type
 from sparktree.data.pieces import Source
+from sparktree.data.row_summary import RowSummary, Totals
 from sparktree.data.usable import is_row_number, is_text_identifier
 from sparktree.settings import Settings
 
@@ -60,14 +60,14 @@ Scanned = tuple[ColumnScan, Mapping[int, Any]]
 def profile_table(
     source: Source,
     description: Description,
-    census: Census,
+    summary: RowSummary,
     settings: Settings,
     scanned: Scanned | None = None,
 ) -> Profile:
     """Profiles a table. That takes a pass over `source`, unless what was `scanned` already is enough."""
-    totals = census.totals(description, settings)
+    totals = summary.totals(description, settings)
     label, classes, class_rows = description.label, None, None
-    if not description.regression and (found := census.classes.result()):
+    if not description.regression and (found := summary.classes.result()):
         classes, class_rows = found.sorted()
         check_years(label.name, classes)
         label = replace(label, classes=_categories(label.name, classes))
@@ -76,8 +76,8 @@ def profile_table(
     values = _summarise_columns(
         source, ColumnScan(description, bins, totals.rows), scanned, totals.population
     )
-    if unlabelled := census.rows - census.labelled:
-        warn(f"Left out {unlabelled:,} of {census.rows:,} rows, whose label {label.name!r} is null.")
+    if unlabelled := summary.rows - summary.labelled:
+        warn(f"Left out {unlabelled:,} of {summary.rows:,} rows, whose label {label.name!r} is null.")
     features, codebooks = [], []
     for at in _usable(description, values):
         feature, codebook = _settle(at, description.features[at], values[at], bins, settings)

@@ -13,11 +13,11 @@ import numpy as np
 from pyspark.sql import DataFrame
 
 from sparktree.data.block import Block
-from sparktree.data.census import Census, check_validation_split
 from sparktree.data.copies import hold_out
 from sparktree.data.describe import Description
 from sparktree.data.pieces import Keyed, in_pieces
 from sparktree.data.profile import Profile, profile_table
+from sparktree.data.row_summary import RowSummary, check_validation_split
 from sparktree.learn.count.layout import Layout
 from sparktree.learn.count.node_counts import NodeCounts
 from sparktree.learn.count.sums import KeyedSums
@@ -55,9 +55,9 @@ def _from_parquet(
     passes: Passes, df: DataFrame, description: Description, settings: Settings
 ) -> SparkTable | MemoryTable | None:
     try:
-        tables, census = read_parquet(passes, df, description)
-        log.info("Reading %s rows from Parquet files in the tasks", f"{census.rows:,}")
-        return _encode(tables, description, census, settings)
+        tables, summary = read_parquet(passes, df, description)
+        log.info("Reading %s rows from Parquet files in the tasks", f"{summary.rows:,}")
+        return _encode(tables, description, summary, settings)
     except NeedsJvm as reason:
         log.info("Reading the table through the JVM, since %s", reason)
         return None
@@ -66,20 +66,20 @@ def _from_parquet(
 def _from_jvm(
     passes: Passes, df: DataFrame, description: Description, settings: Settings
 ) -> SparkTable | MemoryTable:
-    tables, census = read_through_jvm(replace(passes, checksum=None), df, description)
-    return _encode(tables, description, census, settings)
+    tables, summary = read_through_jvm(replace(passes, checksum=None), df, description)
+    return _encode(tables, description, summary, settings)
 
 
 def _encode(
-    tables: Partitions, description: Description, census: Census, settings: Settings
+    tables: Partitions, description: Description, summary: RowSummary, settings: Settings
 ) -> SparkTable | MemoryTable:
     passes = tables.passes
-    if _is_small(census, description, settings):
+    if _is_small(summary, description, settings):
         pieces = list(in_pieces(tables.values("Collecting"), description))
-        table = encode_pieces(pieces, description, census, settings)
+        table = encode_pieces(pieces, description, summary, settings)
         return replace(table, slots=slots_of_session(passes.spark), run_tasks=partial(_run_tasks, passes))
     scan = tables.through(partial(in_pieces, description=description))
-    blocks = Blocks.of(scan, profile_table(scan, description, census, settings))
+    blocks = Blocks.of(scan, profile_table(scan, description, summary, settings))
     draws_by_passes = settings.is_ensemble and not blocks.profile.fits_a_task(settings)
     if not (draws_by_passes or holds_out_a_share(settings)):
         return SparkTable(blocks.cached(), scan, settings)
@@ -95,9 +95,9 @@ def _encode(
     return SparkTable(blocks, held, settings)
 
 
-def _is_small(census: Census, description: Description, settings: Settings) -> bool:
-    cells = census.rows * len(description.features)
-    fits = census.rows <= SMALL_ROWS and cells <= SMALL_CELLS and max(cells, census.size) <= settings.budget
+def _is_small(summary: RowSummary, description: Description, settings: Settings) -> bool:
+    cells = summary.rows * len(description.features)
+    fits = summary.rows <= SMALL_ROWS and cells <= SMALL_CELLS and max(cells, summary.size) <= settings.budget
     return fits and settings.finishSubtrees
 
 

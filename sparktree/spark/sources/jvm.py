@@ -20,9 +20,9 @@ from pyspark.sql import functions as F
 
 from sparktree.core.arrays import Array
 from sparktree.core.values import in_one_piece
-from sparktree.data.census import Census, join_censuses
 from sparktree.data.describe import Description
 from sparktree.data.pieces import Keyed, TablePiece, gather
+from sparktree.data.row_summary import RowSummary, join_row_summaries
 from sparktree.data.schema import TableColumn
 from sparktree.data.vocabulary import positions_of
 from sparktree.spark.columns import as_text, sql_type
@@ -30,13 +30,15 @@ from sparktree.spark.compat import tasks_for
 from sparktree.spark.passes import Partitions, Passes, Receipt
 from sparktree.spark.sources.schema import plainly_named
 
-_CENSUS, _ROWS = range(2)
+_SUMMARY, _ROWS = range(2)
 #: The JVM copies a stored table several times, in every task at once. Each column has a fixed cost.
 _STORED_BYTES, _STORED_BYTES_PER_COLUMN = 10 * 2**20, 64 * 2**10
 
 
-def read_through_jvm(passes: Passes, df: DataFrame, description: Description) -> tuple[Partitions, Census]:
-    """Arrow tables of the described columns, and their census."""
+def read_through_jvm(
+    passes: Passes, df: DataFrame, description: Description
+) -> tuple[Partitions, RowSummary]:
+    """Arrow tables of the described columns, and a summary of their rows."""
     transfer = _Transfer(description.columns)
     packed, tasks = transfer.pack(plainly_named(df, description.columns)), tasks_for(df)
     if tasks:  # Only after packing, or every row would be copied once more.
@@ -44,16 +46,16 @@ def read_through_jvm(passes: Passes, df: DataFrame, description: Description) ->
     # Equal plans share a cache. The token keeps another thread's fit from dropping this one's.
     store = partial(_store, description, uuid.uuid4())
     stored = Partitions(passes, packed, tasks, transfer.tables).map(store).cached(StorageLevel.DISK_ONLY)
-    found = stored.where(f"key <= {_CENSUS}").collect("Reading", join_censuses)
-    return stored.where(f"key != {_CENSUS}"), found.get(_CENSUS, Census())
+    found = stored.where(f"key <= {_SUMMARY}").collect("Reading", join_row_summaries)
+    return stored.where(f"key != {_SUMMARY}"), found.get(_SUMMARY, RowSummary())
 
 
 def _store(description: Description, token: uuid.UUID, tables: Iterator[pa.Table]) -> Keyed:
     counted = []
     for table in tables:
-        counted.append(Census.of([TablePiece(table, description)]))
+        counted.append(RowSummary.of([TablePiece(table, description)]))
         yield _ROWS, table
-    yield _CENSUS, Census.join(counted)
+    yield _SUMMARY, RowSummary.join(counted)
 
 
 @dataclass(frozen=True)

@@ -20,9 +20,9 @@ import pyarrow.parquet as pq
 from pyspark.sql import DataFrame
 
 from sparktree.core.dtypes import TIMES, arrow_type
-from sparktree.data.census import Census, join_censuses
 from sparktree.data.describe import Description
 from sparktree.data.pieces import Keyed, in_pieces, piece_rows
+from sparktree.data.row_summary import RowSummary, join_row_summaries
 from sparktree.data.schema import TableColumn, arrow_columns, select_columns
 from sparktree.spark.compat import BYTES_PER_TASK, FileScan, FileSplit, file_scan, task_slots
 from sparktree.spark.passes import Partitions, Passes, Receipt
@@ -43,11 +43,11 @@ _REINTERPRETING = {
 }
 
 
-def read_parquet(passes: Passes, df: DataFrame, description: Description) -> tuple[Partitions, Census]:
-    """Arrow tables of the described columns, and their census. Raises NeedsJvm, now or in a later pass."""
+def read_parquet(passes: Passes, df: DataFrame, description: Description) -> tuple[Partitions, RowSummary]:
+    """Arrow tables of the described columns, and their summary. Raises NeedsJvm, now or in a later pass."""
     reader = ParquetReader.of(df, description.columns, piece_rows(description))
     roles = reader.partitions(passes, len(description.roles))
-    found = roles.reduce("Counting", partial(_take_census, description), join_censuses, task_bytes=0)
+    found = roles.reduce("Counting", partial(_summarise_rows, description), join_row_summaries, task_bytes=0)
     return reader.partitions(passes, len(description.columns)), found[0]
 
 
@@ -62,15 +62,15 @@ def _plain_scan(df: DataFrame) -> FileScan:
     return scan
 
 
-def _take_census(description: Description, tables: Iterator[pa.Table]) -> Keyed:
+def _summarise_rows(description: Description, tables: Iterator[pa.Table]) -> Keyed:
     sizes = []
 
     def measured(table: pa.Table) -> pa.Table:
         sizes.append(len(table) * float(table.schema.metadata[_ROW_BYTES]))
         return table
 
-    census = Census.of(in_pieces(map(measured, tables), description))
-    yield 0, replace(census, size=int(sum(sizes)))
+    summary = RowSummary.of(in_pieces(map(measured, tables), description))
+    yield 0, replace(summary, size=int(sum(sizes)))
 
 
 def _shares(splits: Sequence[FileSplit], slots: int) -> list[list[FileSplit]]:

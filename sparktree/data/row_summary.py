@@ -45,28 +45,35 @@ class Totals(NamedTuple):
 
 
 @dataclass
-class Census:
-    """Needs only the columns that have a role. Rows that are at fault raise an error as they are added."""
+class RowSummary:
+    """Counts of a table's rows, its classes, and the ranges of its labels and weights.
+
+    It needs only the columns that have a role, and none of the features. Summaries of parts can be joined.
+    """
 
     rows: int = 0
     labelled: int = 0
+    #: The labelled rows whose weight and frequency are above 0.
     usable: int = 0
+    #: The usable rows that are not marked for validation.
     training: int = 0
     #: The sums of the usable and of the training rows' frequencies.
     usable_frequency: float = 0.0
     training_frequency: float = 0.0
-    #: Of the columns that were read, in memory.
+    #: The bytes that the columns which were read take in memory.
     size: int = 0
     weight_range: Range = _NO_RANGE
     label_range: Range = _NO_RANGE
     classes: DistinctTotal = field(default_factory=lambda: DistinctTotal(MAX_CLASSES))
 
     @classmethod
-    def of(cls, pieces: Iterable[TablePiece]) -> Census:
-        return cls.join(map(_take_census, pieces))
+    def of(cls, pieces: Iterable[TablePiece]) -> RowSummary:
+        """Summarises some pieces. A row with an unsound label, weight or frequency raises an error."""
+        return cls.join(map(_summarise_rows, pieces))
 
     @classmethod
-    def join(cls, parts: Iterable[Census]) -> Census:
+    def join(cls, parts: Iterable[RowSummary]) -> RowSummary:
+        """Returns the summary of all the parts' rows together."""
         total = cls()
         for part in parts:
             for name in _SUMMED:
@@ -78,7 +85,7 @@ class Census:
         return total
 
     def totals(self, description: Description, settings: Settings) -> Totals:
-        """Refuses a table that cannot be trained on."""
+        """Returns the figures that training needs, or raises an error if the table cannot be trained on."""
         self._check_rows(description, settings)
         if not description.regression:
             self._check_classes(description)
@@ -117,12 +124,13 @@ class Census:
             raise _not_classes(description, "a different value in nearly every row")
 
 
-def join_censuses(_: int, parts: Iterable[Census]) -> Census:
-    """As a pass's merge."""
-    return Census.join(parts)
+def join_row_summaries(_: int, parts: Iterable[RowSummary]) -> RowSummary:
+    """Joins summaries, in the form that `Source.reduce` takes as its `merge`."""
+    return RowSummary.join(parts)
 
 
 def check_validation_split(training: float, validation: float, settings: Settings) -> None:
+    """Raises an error if no rows are left to train on, or if validation needs rows and has none."""
     if not training:
         raise SparktreeError("Every row is a validation row, so no rows are left to train on.")
     if settings.needs_validation and not validation:
@@ -132,11 +140,11 @@ def check_validation_split(training: float, validation: float, settings: Setting
         )
 
 
-def _take_census(piece: TablePiece) -> Census:
+def _summarise_rows(piece: TablePiece) -> RowSummary:
     _check_numbers(piece)
     usable, training = piece.is_usable, piece.is_usable & ~piece.is_held_out
     frequencies, weights = piece.numbers("frequency"), piece.numbers("weight")
-    census = Census(
+    summary = RowSummary(
         rows=len(piece),
         labelled=len(piece) - piece.label.null_count,
         usable=int(usable.sum()),
@@ -147,14 +155,14 @@ def _take_census(piece: TablePiece) -> Census:
         weight_range=_NO_RANGE if weights is None else _range_of(weights[usable]),
     )
     if piece.description.regression and (numbers := piece.numbers("label")) is not None:
-        census.label_range = _range_of(numbers[usable])
-    elif census.training:
+        summary.label_range = _range_of(numbers[usable])
+    elif summary.training:
         labels = piece.label.filter(pa.array(training))
         classes = Distinct.of(labels, None if frequencies is None else frequencies[training])
         if classes.exceeds(MAX_CLASSES):  # At once, so that the rest of a long table is not read.
             raise _too_many_classes(piece.description)
-        census.classes.add(classes)
-    return census
+        summary.classes.add(classes)
+    return summary
 
 
 def _check_numbers(piece: TablePiece) -> None:
