@@ -15,54 +15,59 @@ from sparktree.core.arrays import Array
 from sparktree.core.decision import class_index
 from sparktree.core.dtypes import arrow_type
 from sparktree.core.errors import SparktreeError, TreeOnlyError
-from sparktree.core.fitted import FittedForest, FittedModel
+from sparktree.core.fitted import FittedModel
+from sparktree.explain.causes import strongest_causes
 from sparktree.explain.contributions import contribution_names, contributions
 from sparktree.explain.reasons import leaves, reasons
 from sparktree.metrics.drift import Watch, pack_traffic
 
+#: Some rows: their codes, with shape (used features, rows), and the columns that those were made from.
+Coded = tuple[Array, Sequence[Any]]
+
 
 def check_outputs(model: FittedModel, outputs: list[str], contributions_of: Any) -> None:
     """Refuses outputs that this kind of model cannot give, and a class that it does not have."""
-    if isinstance(model, FittedForest) and (refused := {"leaf", "reason"}.intersection(outputs)):
-        raise TreeOnlyError(f"A row's {min(refused)}")
+    if "leaf" in outputs and model.kind != "tree":
+        raise TreeOnlyError("A row's leaf")
     if contributions_of is not None:
-        if "contributions" not in outputs:
-            raise SparktreeError("contributionsClass needs contributionsCol.")
+        if "contributions" not in outputs and ("reason" not in outputs or model.kind == "tree"):
+            raise SparktreeError("contributionsClass needs contributionsCol, or an ensemble's reasonCol.")
         class_index(model.spec.label, contributions_of, "contributionsClass")
 
 
 def score_batches(
-    model: FittedModel, batches: Iterable[Array], outputs: Sequence[str], explained_class: Any = None
+    model: FittedModel, batches: Iterable[Coded], outputs: Sequence[str], explained_class: Any = None
 ) -> Iterator[pa.StructArray]:
     """Scores the batches of one task."""
     per_row = [output for output in outputs if output != "traffic"]
-    marked = _with_traffic(model, batches) if "traffic" in outputs else ((codes, None) for codes in batches)
-    for codes, traffic in marked:
-        batch = _Batch(model, codes, explained_class)
+    marked = _with_traffic(model, batches) if "traffic" in outputs else ((coded, None) for coded in batches)
+    for (codes, columns), traffic in marked:
+        batch = _Batch(model, codes, columns, explained_class)
         arrays = {output: getattr(batch, output)() for output in per_row} | {"traffic": traffic}
         yield pa.StructArray.from_arrays([arrays[output] for output in outputs], list(outputs))
 
 
-def _with_traffic(model: FittedModel, batches: Iterable[Array]) -> Iterator[tuple[Array, pa.Array]]:
+def _with_traffic(model: FittedModel, batches: Iterable[Coded]) -> Iterator[tuple[Coded, pa.Array]]:
     """Looks one batch ahead, to know the last."""
     watch = Watch(model)
     traffic = watch.nothing()
-    for codes, following in pairwise(chain(batches, [None])):
-        assert codes is not None
+    for coded, following in pairwise(chain(batches, [None])):
+        assert coded is not None
+        codes, _ = coded
         traffic += watch.count(codes)
         column = pa.nulls(codes.shape[1], pa.string())
-        if len(column) and (following is None or not following.shape[1]):
+        if len(column) and (following is None or not following[0].shape[1]):
             column = pa.concat_arrays([pa.array([pack_traffic(traffic)]), column[1:]])
             traffic = watch.nothing()
-        yield codes, column
+        yield coded, column
 
 
 class _Batch:
     """One method for each output that is about a row."""
 
-    def __init__(self, model: Any, codes: Array, explained_class: Any) -> None:
+    def __init__(self, model: Any, codes: Array, columns: Sequence[Any], explained_class: Any) -> None:
         self._model, self._codes, self._rows = model, codes, codes.shape[1]
-        self._explained_class = explained_class
+        self._columns, self._explained_class = columns, explained_class
 
     @cached_property
     def _answers(self) -> Array:
@@ -81,7 +86,10 @@ class _Batch:
         return pa.array(leaves(self._model, self._codes), pa.int32())
 
     def reason(self) -> pa.Array:
-        return pa.array(reasons(self._model, self._codes), pa.string())
+        if self._model.kind == "tree":
+            return pa.array(reasons(self._model, self._codes), pa.string())
+        causes = strongest_causes(self._model, self._codes, self._columns, for_class=self._explained_class)
+        return pa.array(causes, pa.string())
 
     def contributions(self) -> pa.Array:
         names = contribution_names(self._model)

@@ -50,7 +50,7 @@ def add_scores(
     )
 
     def score_task(batches: Iterator[list[pa.Array]]) -> Iterator[pa.StructArray]:
-        coded = (shipped.encode(columns[:width], len(columns[0])) for columns in batches)
+        coded = ((shipped.encode(columns[:width], len(columns[0])), columns) for columns in batches)
         return score_batches(shipped.get(), coded, outputs, contributions_of)
 
     returns = ", ".join(f"{output} {types[output]}" for output in outputs)

@@ -89,9 +89,14 @@ class RowReader:
 
     def code_many(self, rows: Any, columns: Sequence[str] | None) -> Iterator[Array]:
         """Codes a table, and yields the codes of ROWS_AT_ONCE rows at a time."""
+        return (self._model.encode(*piece) for piece in self.pieces(rows, columns))
+
+    def pieces(self, rows: Any, columns: Sequence[str] | None) -> Iterator[tuple[list[Any], int]]:
+        """Yields an Arrow array for each used feature, and their length, for ROWS_AT_ONCE rows at a time."""
         table = self._table(rows, columns)
-        arrays = [feature_values(feature, table) for feature in self._model.used_features]
-        return (self._model.encode(*piece) for piece in in_pieces(arrays, table.rows))
+        return in_pieces(
+            [feature_values(feature, table) for feature in self._model.used_features], table.rows
+        )
 
     def _table(self, rows: Any, columns: Sequence[str] | None) -> NamedColumns:
         if isinstance(rows, Iterator) and not isinstance(rows, pa.RecordBatchReader):
