@@ -1,4 +1,4 @@
-"""What a Tree and a Forest share: training, scoring, deciding and saving in plain Python."""
+"""What a Tree, a Forest and a Booster share: training, scoring, deciding and saving in plain Python."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import inspect
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,8 +21,10 @@ from sparktree.core.files import write_atomically
 from sparktree.core.fitted import FittedModel
 from sparktree.core.inputs.rows import RowReader
 from sparktree.core.inputs.tables import to_table
+from sparktree.explain.causes import strongest_causes
 from sparktree.explain.contributions import contribution_names, contributions
 from sparktree.explain.importances import feature_importances
+from sparktree.explain.reasons import reasons as path_reasons
 from sparktree.learn.in_memory import fit_table
 from sparktree.settings import SETTINGS, Settings
 
@@ -39,7 +41,7 @@ lists or a NumPy array with `columns`.
 
 
 class Predictor(FittedModel):
-    """A tree or a forest that needs no Spark and no Java."""
+    """A fitted model of any kind that needs no Spark and no Java."""
 
     @classmethod
     def _fit(cls: type[Self], rows: Any, columns: Any, task: str, given: Mapping[str, Any]) -> Self:
@@ -47,7 +49,7 @@ class Predictor(FittedModel):
         return cls.of(fit_table(training_table(rows, columns, settings), settings))
 
     def predict(self, rows: Any, columns: Sequence[str] | None = None) -> Any:
-        """The label for one row, or a list of labels for many.
+        """Returns the predicted class or number for one row, or a list of them for many rows.
 
         One row is a dict, a named tuple, or a list in the order of `columns`, by default `features`.
         Many are a list of those, a dict of columns, or a NumPy, pandas, polars or Arrow table.
@@ -71,6 +73,30 @@ class Predictor(FittedModel):
             return [dict(zip(names, row, strict=True)) for row in values.tolist()]
 
         return self._for_each_row(rows, columns, as_dicts)
+
+    def reasons(
+        self,
+        rows: Any,
+        columns: Sequence[str] | None = None,
+        *,
+        top: int | None = None,
+        for_class: Any = None,
+    ) -> Any:
+        """Like `predict`, but each answer is a sentence that names the row's `top` strongest causes.
+
+        The causes are the features that push hardest towards `for_class`, or else towards what is predicted.
+        The default is three. A single tree that is given neither argument states the row's path instead.
+        """
+        if self.kind == "tree" and top is None and for_class is None:
+            return self._for_each_row(rows, columns, partial(path_reasons, self))
+        is_one_row, sentences = self._reader.is_one_row(rows), []
+        for values, count in self._reader.pieces([rows] if is_one_row else rows, columns):
+            sentences += strongest_causes(self, self.encode(values, count), values, top, for_class)
+        return sentences[0] if is_one_row else sentences
+
+    def answer_rows(self, rows: Any, columns: Sequence[str] | None = None) -> Array:
+        """Scores a table into an array, with a column of probabilities per class or one of numbers."""
+        return np.vstack([self.answer(codes) for codes in self._reader.code_many(rows, columns)])
 
     def _for_each_row(self, rows: Any, columns: Any, answer: Callable[[Array], list[Any]]) -> Any:
         if self._reader.is_one_row(rows):
@@ -98,7 +124,7 @@ class Predictor(FittedModel):
         return feature_importances(self)
 
     def with_threshold(self: Self, threshold: float | None, positiveClass: Any = None) -> Self:
-        """A copy that predicts the positive class from this probability up, in place of any costs.
+        """Returns a copy that predicts the positive class from this probability up, in place of any costs.
 
         With None it predicts the likeliest class.
         """
@@ -110,7 +136,7 @@ class Predictor(FittedModel):
         return model._deciding(costs=None, threshold=None if threshold is None else float(threshold))
 
     def with_costs(self: Self, costs: Any) -> Self:
-        """A copy that predicts the class with the least expected cost, in place of any threshold.
+        """Returns a copy that predicts the class with the least expected cost, in place of any threshold.
 
         `costs` is `{actual: {predicted: cost}}`, where other mistakes cost 1, or rows of costs in the order
         of `classes`. With None it predicts the likeliest class.
@@ -119,7 +145,7 @@ class Predictor(FittedModel):
         return self._deciding(costs=cost_matrix(self.spec.label, costs), threshold=None)
 
     def with_positive_class(self: Self, positiveClass: Any) -> Self:
-        """A copy whose rates, lift and threshold speak of this class. With None, of the default one."""
+        """Returns a copy whose rates, lift and threshold speak of this class. None restores the default."""
         self._require_classes("positive class")
         index = (
             None if positiveClass is None else class_index(self.spec.label, positiveClass, "positiveClass")
@@ -145,7 +171,7 @@ class Predictor(FittedModel):
 
     @property
     def _answers_as(self) -> Predictor:
-        """The model that this one is a copy of, but for how it decides. They can share a broadcast."""
+        """The model from which this one differs only in its threshold or costs. They share one broadcast."""
         return vars(self).get("_origin", self)
 
     def _require_classes(self, what: str) -> None:
@@ -153,12 +179,12 @@ class Predictor(FittedModel):
             raise SparktreeError(f"A regression model has no {what}: it predicts a number.")
 
     def to_json(self) -> str:
-        """The content of the model file."""
+        """Returns the text of the model file."""
         return model_file.dumps(self)
 
     @classmethod
     def from_json(cls: type[Self], text: str | bytes, source: str = "The model") -> Self:
-        """The reverse of `to_json`. `source` names the file in errors."""
+        """Reads a model from the text that `to_json` returns. `source` names the file in errors."""
         fitted = model_file.loads(text, source)
         if fitted.kind != cls.kind:
             raise ModelFileError(
@@ -180,14 +206,14 @@ class Predictor(FittedModel):
         return type(self).from_json, (self.to_json(),)
 
     def __eq__(self, other: object) -> bool:
-        """How the training file happened to spell its cells is no part of the model."""
+        """Models are equal if their files are, apart from how the training file spelled its cells."""
         if not isinstance(other, Predictor):
             return False
         return replace(self, reading={}).to_json() == replace(other, reading={}).to_json()
 
 
 def training_table(rows: Any, columns: Sequence[str] | None, settings: Settings) -> pa.Table:
-    """With `featureCols`, a column that training does not read may hold anything."""
+    """Converts the rows to Arrow. A column that `featureCols` leaves out may hold anything."""
     roles = [getattr(settings, name) for name, each in SETTINGS.items() if each.kind.form == "column"]
     return to_table(rows, columns, settings.featureCols and [*settings.featureCols, *filter(None, roles)])
 
@@ -211,6 +237,7 @@ def lists_settings(kind: str) -> Callable[[Fit], Fit]:
 
 
 def read_model_file(path: str | os.PathLike[str]) -> bytes:
+    """Returns the content of a local file, unless it is too large to be a model."""
     file = _local(path)
     model_file.check_size(file.stat().st_size, str(path))
     return file.read_bytes()

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
+from sparktree.core.errors import SparktreeError
 from sparktree.core.fitted import FittedTree
+from sparktree.explain.node import Node
+from sparktree.explain.reasons import leaves
 from sparktree.explain.rules import Rules, rules
+from sparktree.explain.view import TreeView
 from sparktree.export.from_dict import from_dict
 from sparktree.export.pmml.document import to_pmml
 from sparktree.export.sql.dialects import get_dialect
@@ -31,35 +36,58 @@ class Tree(Predictor, FittedTree):
         """Grows a tree."""
         return cls._fit(rows, columns, task, settings)
 
+    def leaves(self, rows: Any, columns: Sequence[str] | None = None) -> Any:
+        """Like `predict`, but each answer is the number of the leaf that the row reaches, as in `leafCol`."""
+        return self._for_each_row(rows, columns, lambda codes: leaves(self, codes).tolist())
+
+    @property
+    def root(self) -> Node:
+        """The node at the top, from which the tree can be read through each node's `children`."""
+        return self.node(0)
+
+    def node(self, id: int) -> Node:
+        """Returns the node of this number, such as one that `leaves` gave."""
+        if not 0 <= id < len(self.nodes):
+            raise SparktreeError(f"There is no node {id}: they are numbered from 0 to {len(self.nodes) - 1}.")
+        return Node(self._view, int(id))
+
+    def walk(self) -> Iterator[Node]:
+        """Yields every node, each before its children, in the order of `to_text`."""
+        return self.root.walk()
+
+    @cached_property
+    def _view(self) -> TreeView:
+        return TreeView(self)
+
     def prune(self, max_leaves: int) -> Tree:
-        """The best smaller tree with at most this many leaves. It needs no rows."""
+        """Returns the best smaller tree with at most this many leaves. It needs no rows."""
         return Tree.of(prune_to(self, max_leaves))
 
     def pruning_path(self) -> list[PruningStep]:
-        """The sizes worth pruning to, from one leaf up: `leaves`, and the share of the gain `kept`."""
+        """Lists the sizes worth pruning to. Each step has its `leaves`, and the share of the gain `kept`."""
         return pruning_path(self)
 
     def to_text(self, max_depth: int | None = None) -> str:
-        """One line per node, with its answer and its training rows. Levels below `max_depth` are folded."""
+        """Returns a line per node, with its answer and its rows. Levels below `max_depth` are folded."""
         return to_text(self, max_depth)
 
     def rules(self, dialect: str = "spark", order: str = "support") -> Rules:
-        """One rule per leaf, by falling "support" or "risk". `dialect` is that of their SQL filters."""
+        """Returns a rule per leaf, by falling "support" or "risk". `dialect` is that of their SQL filters."""
         return rules(self, get_dialect(dialect), order)
 
     def to_dot(self, max_depth: int | None = None) -> str:
-        """The tree for Graphviz to draw. Levels below `max_depth` are folded."""
+        """Returns the tree as text for Graphviz to draw. Levels below `max_depth` are folded."""
         return to_dot(self, max_depth)
 
     def to_svg(self, max_depth: int | None = None) -> str:
-        """A picture of the tree down to `max_depth`, or by default of as much as fits a notebook."""
+        """Returns a picture of the tree down to `max_depth`, or by default of as much as fits a notebook."""
         return to_svg(self, max_depth)
 
     def _repr_svg_(self) -> str:
         return self.to_svg()
 
     def to_html(self, max_depth: int | None = None, dialect: str = "spark") -> str:
-        """A page that needs no network, with the tree, its rules, importances, columns and training."""
+        """Returns a page that needs no network, with the tree, its rules, importances and training."""
         return to_html(self, max_depth, dialect)
 
     def to_sql(self, dialect: str = "spark", probability_of: Any = None, *, output: str | None = None) -> str:
@@ -75,7 +103,7 @@ class Tree(Predictor, FittedTree):
         return to_pmml(self)
 
     def to_dict(self) -> Any:
-        """The textbook form, `{feature: {branch: subtree or label}}`. A one-leaf tree is its bare label.
+        """Returns the textbook form, `{feature: {branch: subtree or label}}`, or a lone leaf's label.
 
         A branch is a category, a tuple of categories, "<= 30" or "> 30", or "is missing" or "is not missing".
         One that also takes missing values reads "<= 30 or missing", or has None in its tuple.
@@ -91,7 +119,7 @@ class Tree(Predictor, FittedTree):
         label: str = "label",
         regression: bool = False,
     ) -> Tree:
-        """The reverse of `to_dict`. The form holds no counts, so each leaf counts as one row.
+        """Builds a tree from the form of `to_dict`. That holds no counts, so each leaf counts as one row.
 
         `features` is the order of values in a row given as a list: by default, as they first appear by level.
         """

@@ -17,21 +17,22 @@ from sparktree.core.values import plain, to_python
 from sparktree.explain.contributions import contributions
 from sparktree.explain.display import show
 
-DEFAULT_TOP = 3
+_DEFAULT_TOP = 3
 #: A feature that moves the answer by less than this share of all the row's movement is no cause.
 _LEAST_SHARE = 0.005
 _SIGNIFICANT_DIGITS = 6
 
 
 def strongest_causes(
-    model: FittedModel, codes: Array, columns: Sequence[Any], top: int = DEFAULT_TOP, for_class: Any = None
+    model: FittedModel, codes: Array, columns: Sequence[Any], top: int | None = None, for_class: Any = None
 ) -> list[str]:
     """Returns a sentence for each row, such as "raises the chance of Status = bad: Records = yes; Age = 23".
 
-    It names the `top` features that push hardest towards `for_class`, or else towards the predicted class.
-    For a number they push the way that the prediction lies from the model's base value. `codes` has shape
-    (used features, rows), and `columns` holds the same features as they were before coding.
+    It names the `top` features, by default three, that push hardest towards `for_class`, or else towards the
+    predicted class. For a number they push the way that the prediction lies from the model's base value.
+    `codes` has shape (used features, rows), and `columns` holds the same features before they were coded.
     """
+    top = _DEFAULT_TOP if top is None else top
     if isinstance(top, bool) or not isinstance(top, Integral) or top < 1:
         raise SparktreeError(f"top must be a whole number from 1, not {top!r:.80}.")
     pushes, effects = _pushes(model, codes, for_class)
