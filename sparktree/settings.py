@@ -314,7 +314,10 @@ class Settings:
 
     @property
     def pruning_kind(self) -> str:
-        return "none" if self.is_ensemble or self.kind == "booster" else self.pruning or self.method.pruning
+        """The kind of pruning that will be done. An `alpha` alone asks for cost-complexity pruning."""
+        if self.is_ensemble or self.kind == "booster":
+            return "none"
+        return self.pruning or (self.method.pruning if self.alpha is None else "cost_complexity")
 
     @property
     def criterion(self) -> str:

@@ -105,7 +105,7 @@ class RowSummary:
         for count, fault in (
             (self.rows, "The table has no rows."),
             (self.labelled, f"The label {description.label.name!r} is null in every row."),
-            (self.usable, f"The {amounts} is 0 in every row."),
+            (self.usable, f"The {amounts} is zero in every row."),
         ):
             if not count:
                 raise SparktreeError(fault)

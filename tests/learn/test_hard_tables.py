@@ -185,7 +185,7 @@ def test_costs_move_the_decision_and_keep_the_split_that_it_needs(algorithm):
         ({"algorithm": "c50"}, "algorithm must be one of"),
         ({"maxBins": 1}, "maxBins"),
         ({"maxDepth": -1}, "maxDepth"),
-        ({"alpha": 1}, "alpha needs pruning"),
+        ({"alpha": 1, "pruning": "none"}, "alpha needs pruning"),
         ({"regression": True, "algorithm": "id3"}, "auto, cart"),
         ({"classWeights": {7: 2}}, "names 7"),
         ({"costMatrix": [[0, 1]]}, "2 rows of 2"),
