@@ -37,7 +37,8 @@ def test_the_strongest_cause_is_the_planted_one(kind):
     assert not {"arrears", "income"} & set(model.reasons(sound, for_class="bad").split())
 
 
-@pytest.mark.parametrize("name", [name for name, kind in MODELS.items() if kind.regresses])
+# `cart` sends a missing value down every branch, so there it is the cause of nothing.
+@pytest.mark.parametrize("name", [name for name, kind in MODELS.items() if kind.regresses and name != "cart"])
 def test_a_number_is_explained_in_the_direction_that_it_moved(name):
     random = np.random.default_rng(0)
     day, area = random.integers(100, size=900), random.random(900) * 100
