@@ -32,7 +32,7 @@ class Algorithm:
     splits_without_gain: bool = False
     #: Undo subtrees that remove no training errors.
     collapses: bool = False
-    threshold: Literal["midpoint", "value"] = "midpoint"
+    threshold: Literal["midpoint", "roundest", "value"] = "midpoint"
     #: Gains this close are tied.
     tolerance: float = 1e-11
     #: The rows that at least two branches of a test must have.

@@ -102,6 +102,7 @@ class Settings:
     featureCols: Sequence[str] | None = _declare(
         None, _COLUMNS, "the columns to learn from; by default every other column of a usable type"
     )
+    excludeCols: Sequence[str] | None = _declare(None, _COLUMNS, "columns not to learn from")
     categoricalCols: Sequence[str] | None = _declare(None, _COLUMNS, "numeric columns to treat as categories")
     weightCol: str | None = _declare(None, _COLUMN, "how much each row matters")
     frequencyCol: str | None = _declare(None, _COLUMN, "how many rows each row stands for")
@@ -241,7 +242,7 @@ class Settings:
         _require("task", task, task in TASKS, "classification or regression")
         if unknown := [name for name in given if name not in SETTINGS]:
             raise TypeError(f"There is no setting {unknown[0]!r}. The settings are {', '.join(SETTINGS)}.")
-        chosen = {name: value for name, value in given.items() if value is not None}
+        chosen = {name: _as_python(value) for name, value in given.items() if value is not None}
         return cls(task == "regression", kind, **chosen)
 
     def __post_init__(self) -> None:
@@ -375,6 +376,13 @@ SETTINGS = {
     for each in fields(Settings)
     if each.metadata
 }
+
+
+def _as_python(value: Any) -> Any:
+    """Turns NumPy's scalars and arrays, and pandas' indexes, into Python's numbers and lists."""
+    if isinstance(value, Mapping):
+        return {_as_python(key): _as_python(each) for key, each in value.items()}
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def _require(name: str, value: Any, holds: bool, wanted: str) -> None:

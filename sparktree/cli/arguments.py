@@ -58,7 +58,7 @@ def _train(command: argparse.ArgumentParser) -> None:
         "--test-fraction", type=fraction, metavar="N", help="hold out rows and report on them"
     )
     command.add_argument("--json", action="store_true", help="print that report as JSON")
-    others = [name for name in SETTINGS if name not in ("labelCol", "numTrees", *_COLUMNS)]
+    others = [name for name in SETTINGS if name not in ("labelCol", "excludeCols", "numTrees", *_COLUMNS)]
     for_forests = [name for name in others if SETTINGS[name].only[:1] == ("forest",)]
     add_settings(
         command.add_argument_group("growing and pruning"), (n for n in others if n not in for_forests)

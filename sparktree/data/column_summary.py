@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from sparktree.core.arrays import Array, runs
+from sparktree.core.arrays import Array, mix, runs
 from sparktree.core.dtypes import TIMES
 from sparktree.core.spec import Feature
 from sparktree.core.values import check_years, to_numbers
@@ -18,12 +18,14 @@ from sparktree.data import limits
 from sparktree.data.bins import label_groups, sharp_changes
 from sparktree.data.describe import Description
 from sparktree.data.pieces import Keyed, TablePiece, is_known
-from sparktree.data.sample import Sample, strata_of_classes, strata_of_numbers
-from sparktree.data.usable import mirrors_label
+from sparktree.data.sample import Sample, SampledRows, bits_of, strata_of_numbers
+from sparktree.data.usable import give_label_away, mirrors_label
 from sparktree.data.vocabulary import Distinct, DistinctTotal
 from sparktree.settings import Settings
 
 _SAMPLE_ROWS, _FEWEST_SAMPLE_ROWS, _SAMPLE_CELLS = 50_000, 2_000, 2_000_000
+#: This many rows show whether a column gives the label away.
+_FEW_ROWS = 600
 
 
 class ColumnSummary(NamedTuple):
@@ -39,6 +41,8 @@ class ColumnSummary(NamedTuple):
     missing: float
     #: Whether the label is this column, indexed.
     is_label: bool
+    #: Whether the label follows almost wholly from this column alone.
+    gives_label_away: bool
     #: For a column that needs bins, the pairs of values between which the label changes sharply.
     changes: list[tuple[Any, Any]]
 
@@ -96,24 +100,24 @@ class ColumnScan:
         """Returns a summary of each feature, and then for regression one of the label."""
         (missing, unlike_label), sample = merged[len(self.columns)], merged[len(self.columns) + 1]
         is_label = (unlike_label == 0) & (missing < population)
-        sampled = dict(self._read_sample(sample, merged))
+        sampled, gives_away = dict(self._read_sample(sample, merged)), self._give_label_away(sample)
         summaries = []
         for at in range(len(self.columns)):
             distinct, rows, changes = sampled.get(at, (None, np.zeros(0), []))
             if is_complete := merged[at] is not None:
                 distinct = merged[at].sorted()
                 rows = distinct.counts
-            summaries.append(ColumnSummary(distinct, is_complete, rows, missing[at], is_label[at], changes))
+            summaries.append(
+                ColumnSummary(distinct, is_complete, rows, missing[at], is_label[at], gives_away[at], changes)
+            )
         return summaries
 
     def _read_sample(self, sample: Sample, merged: Mapping[int, Any]) -> Iterator[tuple[int, Any]]:
         """For each numeric column of many values: its sampled values, their rows, and its sharp changes."""
-        if not (to_bin := self._columns_to_bin(merged)):
-            return
         rows, weights, regression = sample.rows, sample.weights(), self.description.regression
-        groups = label_groups(rows.column(-1, False)[1] if regression else rows.strata, regression)
-        for in_sample, at in to_bin:
-            known, values = rows.column(in_sample, self.columns[at].family in {"integer", *TIMES})
+        groups = label_groups(self._labels(rows), regression)
+        for at in self._columns_to_bin(merged):
+            known, values = rows.column(at, self.columns[at].family in {"integer", *TIMES})
             order = np.argsort(values, kind="stable")
             known, values = known[order], values[order]
             starts, _ = runs(values)
@@ -121,13 +125,18 @@ class ColumnScan:
             changes = sharp_changes(values, groups[known], self.bins)
             yield at, (Distinct(pa.array(values[starts]), copies), stood_for, changes)
 
-    def _columns_to_bin(self, merged: Mapping[int, Any]) -> list[tuple[int, int]]:
-        """The columns that the sample is read for, each as its position there and among all columns."""
-        return [
-            (in_sample, at)
-            for in_sample, at in enumerate(self.numeric if self.needs_sample else [])
-            if merged[at] is None or 0 < self.bins < len(merged[at].values)
-        ]
+    def _columns_to_bin(self, merged: Mapping[int, Any]) -> list[int]:
+        return [at for at in self.numeric if merged[at] is None or 0 < self.bins < len(merged[at].values)]
+
+    def _give_label_away(self, sample: Sample) -> Array:
+        few = Sample(len(self.columns), _FEW_ROWS)
+        few.add(sample.rows)
+        # The rows that a stratum keeps for itself have the highest hashes, so another order is needed.
+        rows = few.rows.take(np.argsort(mix(few.rows.hashes)))
+        return give_label_away(rows.bits, self._labels(rows), rows.copies, self.description.regression)
+
+    def _labels(self, rows: SampledRows) -> Array:
+        return rows.bits[-1].view(np.float64) if self.description.regression else rows.strata
 
     @cached_property
     def columns(self) -> list[Feature]:
@@ -137,22 +146,19 @@ class ColumnScan:
 
     @cached_property
     def numeric(self) -> list[int]:
-        """The positions of the columns that the sample holds."""
+        """The positions of the columns that hold numbers or times."""
         return [at for at, column in enumerate(self.columns) if not column.categorical]
 
     @property
-    def needs_sample(self) -> bool:
-        """Whether any column can need bins, or the label is a number."""
-        return self.description.regression or bool(self.bins and self.numeric)
-
-    @property
     def _sample_rows(self) -> int:
-        affordable = _SAMPLE_CELLS // max(len(self.numeric), 1)
+        affordable = _SAMPLE_CELLS // len(self.columns)
         return max(min(_SAMPLE_ROWS, affordable), _FEWEST_SAMPLE_ROWS, 8 * self.bins)
 
     def _new_sample(self) -> Sample:
+        if not (self.bins and self.numeric):
+            return Sample(len(self.columns), _FEW_ROWS)
         share = min(1.0, 2 * self._sample_rows / max(self.least_rows, 1))
-        return Sample(len(self.numeric), self._sample_rows, share)
+        return Sample(len(self.columns), self._sample_rows, share)
 
     def _limit(self, at: int) -> int:
         """Up to this many values, a column's are all counted, the rare ones too."""
@@ -188,9 +194,9 @@ class ScanProgress:
             total.count(column, frequencies)
         unlike_label = [not mirrors_label(column, piece) for column in columns]
         self.counts.append(np.array([[_missing(column, frequencies) for column in columns], unlike_label]))
-        if self.scan.needs_sample:
-            strata = strata_of_classes(piece.label) if labels is None else strata_of_numbers(labels)
-            self.sample.draw([columns[at] for at in self.scan.numeric], strata, frequencies)
+        self.sample.draw(
+            columns, bits_of(piece.label) if labels is None else strata_of_numbers(labels), frequencies
+        )
 
     def results(self) -> Keyed:
         """Returns each finding under the key that it is merged by, or nothing if no row was added."""

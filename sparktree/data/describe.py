@@ -20,10 +20,13 @@ MeasureLengths = Callable[[list[TableColumn]], list[tuple[int, int]]]
 
 @dataclass(frozen=True)
 class Description:
+    """Which columns of a table are read for training, and what each is for."""
+
     #: The label, and any of the weight, frequency and validation indicator, by those words.
     roles: Mapping[str, TableColumn]
     #: The columns that hold the features, each with how many it holds.
     inputs: tuple[tuple[TableColumn, int], ...]
+    #: Only an ordered categorical has `values` yet. They are its categories, from the lowest up.
     features: tuple[Feature, ...]
     regression: bool
     #: Whether the user listed the features. Then one that cannot be used is an error, and is not left out.
@@ -36,6 +39,7 @@ class Description:
 
     @property
     def label(self) -> Label:
+        """The label's name and type. Its classes are not known yet."""
         return Label(self.roles["label"].name, self.roles["label"].dtype)
 
     @property
@@ -45,9 +49,12 @@ class Description:
 
 
 def describe(columns: Sequence[TableColumn], settings: Settings, measure: MeasureLengths) -> Description:
+    """Finds the label and the features among a table's columns, or raises an error that says why not."""
     roles = _find_roles(columns, settings)
     listed = settings.featureCols is not None
-    candidates = _feature_columns(columns, settings.featureCols, roles)
+    excluded = {each.path for each in _named(columns, settings.excludeCols or (), "excluded")}
+    chosen = _feature_columns(columns, settings.featureCols, roles)
+    candidates = [each for each in chosen if each.path not in excluded]
     categorical = {each.path for each in _named(columns, settings.categoricalCols or (), "categorical")}
     widths = _widths(candidates, measure)
     _report_unusable([each for each in candidates if not widths[each.path]], len(candidates), listed)
@@ -141,7 +148,7 @@ def _widths(columns: Sequence[TableColumn], measure: MeasureLengths) -> dict[tup
 
 def _report_unusable(unusable: list[TableColumn], candidates: int, listed: bool) -> None:
     if not candidates:
-        raise SparktreeError("No usable feature: the table has only the label.")
+        raise SparktreeError("No usable feature: the table has only the label, and any excluded columns.")
     if not unusable:
         return
     named = ", ".join(f"{each.name!r} ({each.container or each.dtype})" for each in unusable)
@@ -171,7 +178,8 @@ def _features(column: TableColumn, width: int, as_category: bool) -> list[Featur
         dtype = "string" if names else column.dtype
         categorical = as_category or is_category(attribute) or dtype in ("string", "boolean")
         slot = Slot(column.path[0], index, names, column.path[1:], column.container == "array")
-        return Feature(name, dtype, categorical, slot=None if slot == Slot(name) else slot, zone=column.zone)
+        order = () if as_category else column.order
+        return Feature(name, dtype, categorical, order, None if slot == Slot(name) else slot, column.zone)
 
     if not column.container:
         return [feature(column.name, None, column.attributes)]

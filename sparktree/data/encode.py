@@ -1,4 +1,4 @@
-"""Turns rows into a Block of codes, by the codebooks of a profile."""
+"""Turns the values of features into codes, which are the small whole numbers that training counts."""
 
 from __future__ import annotations
 
@@ -11,7 +11,6 @@ import pyarrow.compute as pc
 
 from sparktree.core.arrays import Array
 from sparktree.core.values import bin_codes, to_numbers
-from sparktree.data.block import Block
 from sparktree.data.pieces import TablePiece
 from sparktree.data.vocabulary import positions_of
 
@@ -22,7 +21,7 @@ class Codebook:
 
     #: Its position among the described features.
     column: int
-    #: Its categories, or else None.
+    #: Its categories, or else None. Those of an ordered categorical are in their own order.
     categories: pa.Array | None = None
     #: For a number, each code's highest value.
     edges: Array | None = None
@@ -31,9 +30,11 @@ class Codebook:
 
     @property
     def width(self) -> int:
+        """How many codes there are, with that for a missing value."""
         return 1 + len(self.categories if self.edges is None else self.edges) + (not self.exact)  # type: ignore[arg-type]
 
     def codes(self, values: pa.Array) -> Array:
+        """Returns the code of each value."""
         if self.edges is None:
             return category_codes(values, self.categories)
         codes = bin_codes(values, to_numbers(values), self.edges)
@@ -51,19 +52,16 @@ def category_codes(values: pa.Array, categories: pa.Array) -> Array:
 
 
 def code_type(codebooks: Sequence[Codebook]) -> np.dtype:
+    """Returns the smallest unsigned type that holds the codes of all these columns."""
     return np.min_scalar_type(max(codebook.width for codebook in codebooks) - 1)
 
 
-def encode(piece: TablePiece, codebooks: Sequence[Codebook], classes: pa.Array | None) -> Block:
-    """`classes` is None for regression."""
+def encode_features(piece: TablePiece, codebooks: Sequence[Codebook]) -> Array:
+    """Returns the codes of a piece's rows, with shape (codebooks, rows)."""
     codes = np.empty((len(codebooks), len(piece)), code_type(codebooks))
     rows = {codebook.column: (row, codebook) for row, codebook in zip(codes, codebooks, strict=True)}
     for at, values in enumerate(piece.features()):
         if at in rows:
             row, codebook = rows[at]
             row[:] = codebook.codes(values)
-    labels = (
-        piece.numbers("label") if classes is None else np.maximum(category_codes(piece.label, classes), 1) - 1
-    )
-    assert labels is not None
-    return Block(codes, labels, piece.numbers("weight"), piece.numbers("frequency"))
+    return codes

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from sparktree.core.arrays import Array
@@ -16,17 +17,20 @@ from sparktree.core.spec import Feature, Spec, name_some
 from sparktree.core.values import check_years, to_numbers, to_python, to_values
 from sparktree.data import limits
 from sparktree.data.bins import bin_edges
+from sparktree.data.block import Block
 from sparktree.data.column_summary import ColumnScan, ColumnSummary
 from sparktree.data.describe import Description
-from sparktree.data.encode import Codebook, code_type
-from sparktree.data.pieces import Source
+from sparktree.data.encode import Codebook, category_codes, code_type, encode_features
+from sparktree.data.pieces import Source, TablePiece
 from sparktree.data.row_summary import RowSummary, Totals
-from sparktree.data.usable import is_row_number, is_text_identifier
+from sparktree.data.usable import is_row_number, is_row_time, is_text_identifier
 from sparktree.settings import Settings
 
 
 @dataclass(frozen=True)
 class Profile:
+    """All that is known about a table before a model grows: its features, their codes, and its totals."""
+
     spec: Spec
     codebooks: tuple[Codebook, ...]
     #: The spec's classes as Arrow holds them. None for regression.
@@ -37,8 +41,22 @@ class Profile:
     #: For regression: ascending labels from the sample for bin edges, and how many rows each stands for.
     label_sample: tuple[Array, Array] | None = None
 
+    def encode(self, piece: TablePiece) -> Block:
+        """Returns the rows of a piece as codes, with their labels, weights and frequencies."""
+        codes = encode_features(piece, self.codebooks)
+        return Block(codes, self.labels_of(piece), piece.numbers("weight"), piece.numbers("frequency"))
+
+    def labels_of(self, piece: TablePiece) -> Array:
+        """Returns each row's class as a position among the classes, or else its number to predict."""
+        if self.classes is not None:
+            return np.maximum(category_codes(piece.label, self.classes), 1) - 1
+        numbers = piece.numbers("label")
+        assert numbers is not None
+        return numbers.clip(*self.totals.label_range)
+
     @property
     def has_missing(self) -> bool:
+        """Whether any training row lacks the value of a feature."""
         return any(feature.missing_share for feature in self.spec.features)
 
     def fits_a_task(self, settings: Settings) -> bool:
@@ -87,7 +105,7 @@ def profile_table(
 
     label_sample = None
     if description.regression and (labels := values[-1].distinct):
-        label_sample = to_numbers(labels.values), values[-1].rows
+        label_sample = to_numbers(labels.values).clip(*totals.label_range), values[-1].rows
     return Profile(
         Spec(tuple(features), label),
         tuple(codebooks),
@@ -115,6 +133,8 @@ def _bins(description: Description, population: int, classes: int, settings: Set
     """0 means that every distinct value is tried."""
     if settings.maxBins is not None:
         return settings.maxBins
+    if settings.kind == "booster":
+        return limits.DEFAULT_BINS
     cells = population * len(description.numeric)
     is_small = population <= limits.EXACT_ROWS and cells <= limits.EXACT_CELLS
     return 0 if is_small and cells * classes <= limits.EXACT_CLASS_CELLS else limits.DEFAULT_BINS
@@ -133,6 +153,12 @@ def _usable(description: Description, values: Sequence[ColumnSummary]) -> list[i
         raise SparktreeError(f"{'Unusable features' if kept else 'No usable feature'}: {'; '.join(faults)}.")
     for fault in faults:
         warn(f"Left out {fault}.")
+    telling = [description.features[at].name for at in kept if values[at].gives_label_away]
+    if telling and len(telling) < len(kept):
+        warn(
+            f"The label {description.label.name!r} follows almost wholly from {name_some(telling)}. "
+            "If a column is not known before the label is, name it in excludeCols."
+        )
     return kept
 
 
@@ -149,7 +175,13 @@ def _reason_to_leave_out(feature: Feature, values: ColumnSummary, description: D
     if is_text_identifier(feature, values.distinct) and not (is_alone and "weight" in description.roles):
         return "an identifier: text that is nearly all distinct"
     if is_row_number(feature, values.distinct) and not is_alone:
-        return "an identifier: whole numbers that are all distinct, under such a name"
+        return "an identifier: whole numbers that are nearly all distinct, under such a name"
+    if (
+        values.gives_label_away
+        and is_row_time(feature, values.distinct)
+        and not (is_alone or description.regression)
+    ):
+        return "an identifier: times that are nearly all distinct, by which the classes follow one another"
     return None
 
 
@@ -158,6 +190,8 @@ def _settle(
 ) -> tuple[Feature, Codebook]:
     assert values.distinct is not None
     found = values.distinct.values
+    if feature.values:  # An ordered categorical is cut as a number is, until the model is put together.
+        return replace(feature, categorical=False), Codebook(at, pa.array(feature.values))
     if feature.categorical:
         return replace(feature, values=_categories(feature.name, found)), Codebook(at, found)
     if not values.is_complete and not bins:

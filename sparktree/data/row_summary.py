@@ -15,6 +15,7 @@ from sparktree.core.errors import SparktreeError
 from sparktree.data.describe import Description
 from sparktree.data.limits import MAX_CLASSES, MAX_MAGNITUDE, MAX_POPULATION
 from sparktree.data.pieces import TablePiece, is_known
+from sparktree.data.stray_labels import extreme_labels, range_without_strays
 from sparktree.data.usable import nearly_all_distinct
 from sparktree.data.vocabulary import Distinct, DistinctTotal
 from sparktree.settings import Settings
@@ -33,7 +34,7 @@ class Totals(NamedTuple):
     all_rows: int
     #: The lightest and the heaviest row.
     weight_range: Range = (1.0, 1.0)
-    #: For regression, the lowest and the highest label.
+    #: For regression, the lowest and the highest label. A stray label is moved into this range.
     label_range: Range = (0.0, 0.0)
     #: The sum of the training rows' frequencies, if they have any.
     frequency: int | None = None
@@ -63,7 +64,8 @@ class RowSummary:
     #: The bytes that the columns which were read take in memory.
     size: int = 0
     weight_range: Range = _NO_RANGE
-    label_range: Range = _NO_RANGE
+    #: For regression, the result of `extreme_labels` for the usable rows.
+    label_ends: tuple[Array, Array] = (np.zeros(0), np.zeros(0))
     classes: DistinctTotal = field(default_factory=lambda: DistinctTotal(MAX_CLASSES))
 
     @classmethod
@@ -79,7 +81,9 @@ class RowSummary:
             for name in _SUMMED:
                 setattr(total, name, getattr(total, name) + getattr(part, name))
             total.weight_range = _span(total.weight_range, part.weight_range)
-            total.label_range = _span(total.label_range, part.label_range)
+            if len(part.label_ends[0]):
+                both = map(np.concatenate, zip(total.label_ends, part.label_ends, strict=True))
+                total.label_ends = extreme_labels(*both)
             if part.training:
                 total.classes.add(part.classes.result())
         return total
@@ -93,9 +97,14 @@ class RowSummary:
             self.training,
             int(self.usable_frequency),
             self.weight_range if "weight" in description.roles else (1.0, 1.0),
-            self.label_range if description.regression else (0.0, 0.0),
+            self._label_range(description, settings) if description.regression else (0.0, 0.0),
             int(self.training_frequency) if "frequency" in description.roles else None,
         )
+
+    def _label_range(self, description: Description, settings: Settings) -> Range:
+        if settings.method.adapts:
+            return range_without_strays(description.label.name, *self.label_ends, self.usable_frequency)
+        return _range_of(self.label_ends[0])
 
     def _check_rows(self, description: Description, settings: Settings) -> None:
         roles = description.roles
@@ -155,7 +164,9 @@ def _summarise_rows(piece: TablePiece) -> RowSummary:
         weight_range=_NO_RANGE if weights is None else _range_of(weights[usable]),
     )
     if piece.description.regression and (numbers := piece.numbers("label")) is not None:
-        summary.label_range = _range_of(numbers[usable])
+        summary.label_ends = extreme_labels(
+            numbers[usable], None if frequencies is None else frequencies[usable]
+        )
     elif summary.training:
         labels = piece.label.filter(pa.array(training))
         classes = Distinct.of(labels, None if frequencies is None else frequencies[training])

@@ -1,4 +1,4 @@
-"""The sample of rows that bin edges come from.
+"""The sample of rows that bin edges come from, and that shows which columns give the label away.
 
 It holds the distinct rows whose content has the smallest hash. So no order or partitioning of the rows
 changes it, two samples merge into the sample of both parts, and nobody needs to know the table's size first.
@@ -9,7 +9,6 @@ stratum keeps some rows of its own, so that a rare class and the largest labels 
 
 from __future__ import annotations
 
-import zlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -21,22 +20,25 @@ from sparktree.core.arrays import Array, mix, runs
 from sparktree.core.values import to_numbers
 from sparktree.data.copies import absorb
 from sparktree.data.pieces import is_known
+from sparktree.data.vocabulary import positions_of
 
 #: Stands for a null. These are the bits of -0.0, which no column holds, and of the least integer.
 _NULL = np.uint64(2**63)
 _EVERY_HASH = 2.0**64
+#: Masks that keep the first 0 to 8 bytes of a little-endian word.
+_FIRST_BYTES = np.array([256**kept - 1 for kept in range(9)], np.uint64)
 #: The strata together keep this share of the sample's size for themselves.
 _STRATA_SHARE = 0.1
 
 
 class SampledRows(NamedTuple):
-    """Rows of numbers. Each array has one element, or one column, per row."""
+    """Rows of a table. Each array has one element, or one column, per row."""
 
     hashes: Array
     strata: Array
     #: How many rows of the table are equal to each one.
     copies: Array
-    #: The 64 bits of each number, with shape (columns, rows).
+    #: Each value as `bits_of` gives it, with shape (columns, rows).
     bits: Array
 
     def take(self, rows: Array) -> SampledRows:
@@ -63,8 +65,8 @@ class Sample:
         self.rows = SampledRows(nothing, nothing, np.zeros(0), np.zeros((columns, 0), np.uint64))
 
     def draw(self, columns: Sequence[pa.Array], strata: Array, frequencies: Array | None) -> None:
-        """Adds some rows of the table, given as columns of int64 or float64."""
-        bits = [_bits_of(column) for column in columns]
+        """Adds some rows of the table, given as columns. Numbers and times must be int64 or float64."""
+        bits = [bits_of(column) for column in columns]
         hashes = mix(absorb(mix(strata), bits))
         # An empty sample takes every row, so a few rows go first, to set limits that spare moving the rest.
         first = 0 if len(self.rows.hashes) else self._size // 4
@@ -116,20 +118,30 @@ class Sample:
         return limits.take(pc.fill_null(position, len(last_rows)).to_numpy())
 
 
-def strata_of_classes(labels: pa.Array) -> Array:
-    """Gives each row a number that depends only on its class. No label may be null."""
-    if not pa.types.is_dictionary(labels.type) and not pa.types.is_string(labels.type):
-        return to_numbers(labels).view(np.uint64)
-    encoded = labels if pa.types.is_dictionary(labels.type) else labels.dictionary_encode()
-    checksums = [zlib.crc32(text) for text in encoded.dictionary.cast(pa.binary()).to_pylist()]
-    return np.array(checksums, np.uint64).take(encoded.indices.to_numpy())
-
-
 def strata_of_numbers(labels: Array) -> Array:
     """Gives each row a number that depends only on its label's sign and binary exponent."""
     return labels.view(np.uint64) >> np.uint64(52)
 
 
-def _bits_of(column: pa.Array) -> Array:
-    bits = np.frombuffer(column.buffers()[1], np.uint64, len(column), 8 * column.offset)
+def bits_of(column: pa.Array) -> Array:
+    """Gives each row 64 bits that depend only on its value. Those of an int64 or a float64 are its own."""
+    if pa.types.is_dictionary(column.type):
+        return np.append(bits_of(column.dictionary), _NULL).take(positions_of(column))
+    if pa.types.is_string(column.type):
+        bits = _text_hashes(column)
+    elif column.type in (pa.int64(), pa.float64()):
+        bits = np.frombuffer(column.buffers()[1], np.uint64, len(column), 8 * column.offset)
+    else:
+        bits = to_numbers(column).view(np.uint64)
     return np.where(is_known(column), bits, _NULL) if column.null_count else bits
+
+
+def _text_hashes(texts: pa.Array) -> Array:
+    """Hashes each text's length and its first and last eight bytes, which tells enough texts apart."""
+    offsets = np.frombuffer(texts.buffers()[1], np.int32, len(texts) + 1, 4 * texts.offset)
+    stored = memoryview(texts.buffers()[2] or b"")[offsets[0] : offsets[-1]].tobytes() + bytes(8)
+    word_at = np.ndarray(len(stored) - 7, "<u8", stored, strides=1)
+    starts, lengths = offsets[:-1] - offsets[0], np.diff(offsets)
+    own_bytes = _FIRST_BYTES.take(lengths, mode="clip")
+    ends = (word_at[at] & own_bytes for at in (starts, starts + np.maximum(lengths - 8, 0)))
+    return absorb(lengths.astype(np.uint64), ends)

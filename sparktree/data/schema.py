@@ -12,12 +12,16 @@ import pyarrow.compute as pc
 from sparktree.core.arrays import Array
 from sparktree.core.dtypes import dtype_of
 from sparktree.core.inputs.slots import VECTOR_FIELDS
+from sparktree.core.inputs.tables import declared_categorical
+from sparktree.core.values import in_one_piece
 
 _OFFSET = re.compile(r"(?:GMT|UTC|UT)?([-+])(\d\d?):?(\d\d)?")
 _UTC = re.compile(r"(Etc/)?(UTC|UCT|GMT|UT|Universal|Zulu)|Z|[-+]00:00")
 
 
 class TableColumn(NamedTuple):
+    """A column, or a field of a struct column, that is no struct itself."""
+
     #: The column's name, then any struct fields to follow.
     path: tuple[str, ...]
     #: The SQL type of its values, or of its elements if it has a `container`.
@@ -27,15 +31,30 @@ class TableColumn(NamedTuple):
     #: What MLlib's stages recorded about it, as `ml_attr`.
     attributes: Mapping[str, Any] = {}
     zone: str | None = None
+    #: For an ordered categorical of text, its categories from the lowest up.
+    order: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
+        """The path, joined by dots."""
         return ".".join(self.path)
+
+
+def table_columns(table: pa.Table) -> Iterator[TableColumn]:
+    """Lists the columns of an Arrow table, with the order of each ordered categorical."""
+    ordered = {
+        (field.name,): tuple(pc.unique(in_one_piece(values).dictionary).drop_null().to_pylist())
+        for field, values in zip(table.schema, table.columns, strict=True)
+        if pa.types.is_dictionary(field.type) and field.type.ordered and _dtype(field.type) == "string"
+    }
+    for column in arrow_columns(table.schema, declared_categorical(table)):
+        yield column._replace(order=ordered.get(column.path, ()))
 
 
 def arrow_columns(
     fields: Iterable[pa.Field], categorical: Container[str] = (), above: tuple[str, ...] = ()
 ) -> Iterator[TableColumn]:
+    """Lists the columns of an Arrow schema. The fields that are named in `categorical` hold categories."""
     for field in fields:
         path, arrow = (*above, field.name), field.type
         attributes = {"type": "nominal"} if field.name in categorical else {}

@@ -7,7 +7,8 @@ import re
 import numpy as np
 import pyarrow as pa
 
-from sparktree.core.dtypes import NUMBERS
+from sparktree.core.arrays import Array
+from sparktree.core.dtypes import NUMBERS, TIMES
 from sparktree.core.spec import Feature
 from sparktree.core.values import to_numbers
 from sparktree.data.pieces import TablePiece
@@ -16,32 +17,38 @@ from sparktree.data.vocabulary import Distinct
 
 #: Below this many rows, all-distinct values say nothing about a column, unless its name does too.
 _FEWEST_TO_JUDGE = 20
-#: Of a name in lower-case words. `heat index` and `paid` are no identifiers.
+#: Matches a name, in lower-case words, that says identifier. `heat index` and `amount paid` do not.
 _IDENTIFIER = re.compile(
     r"""
-    (.*\s)? (id|identifier|key|pk|uid|编号|序号)
-    | id\s.* | .*(编号|序号|[^\x00-\x7f]id)
+    (.*\s)? (identifier|key|pk|no|nr|nbr|num|number|ref|seq)
+    | (id|编号|序号)\s.* | .*(编号|序号)
+    | (?!(.*\s)? (\w*paid|\w*oid|aid|bid|acid|lipid|fluid|liquid|solid|grid|valid|humid|mid)$) .*id
     | (row|record|line|case|serial|obs|observation|sample|seq|sequence|user|customer|client|account|order
-       |invoice|patient|employee|member|passenger|transaction)\s?(id|no|nr|num|number|index|idx|names?)
-    | row|index|idx|no|nr|serial|obs|unnamed\s0|index\slevel\s0|level\s0|
+       |invoice|patient|employee|member|passenger|transaction|loan|policy|claim|ticket|contract|application)
+      \s?(no|nr|num|number|index|idx|names?)
+    | row|index|idx|serial|obs|unnamed\s0|index\slevel\s0|level\s0|
     """,
     re.VERBOSE,
 )
+#: A column gives the label away if ordering the rows by it removes this share of the label's changes.
+_GIVES_AWAY = 0.9
 #: What a StringIndexer calls the labels that it has not seen, nulls among them.
 _UNKNOWN = "__unknown"
 
 
 def nearly_all_distinct(found: Distinct) -> bool:
+    """Whether there are enough rows to tell, and nine in ten of them bring a new value."""
     rows = found.counts.sum()
     return rows >= _FEWEST_TO_JUDGE and len(found.values) >= 0.9 * rows
 
 
 def is_text_identifier(feature: Feature, found: Distinct) -> bool:
+    """Whether the feature holds text that is nearly all distinct."""
     return feature.dtype == "string" and nearly_all_distinct(found)
 
 
 def is_row_number(feature: Feature, found: Distinct) -> bool:
-    """Whole numbers that are all distinct, under a name that says identifier."""
+    """Whether the feature holds whole numbers that are nearly all distinct, and is named as an identifier."""
     if (
         feature.categorical
         or feature.family not in NUMBERS
@@ -49,7 +56,39 @@ def is_row_number(feature: Feature, found: Distinct) -> bool:
     ):
         return False
     numbers = to_numbers(found.values)
-    return len(numbers) > 2 and bool((found.counts == 1).all() and (numbers == np.floor(numbers)).all())
+    are_distinct = nearly_all_distinct(found) or 2 < len(numbers) == found.counts.sum()
+    return are_distinct and bool((numbers == np.floor(numbers)).all())
+
+
+def is_row_time(feature: Feature, found: Distinct) -> bool:
+    """Whether the feature holds timestamps that are nearly all distinct."""
+    return feature.family in TIMES - {"date"} and nearly_all_distinct(found)
+
+
+def give_label_away(columns: Array, labels: Array, copies: Array, regression: bool) -> Array:
+    """Marks each column from which alone the label follows almost wholly.
+
+    `columns` has shape (columns, rows), and holds distinct rows in random order. If a column settles the
+    label, rows that are neighbours by it have the same class, or nearly the same rank. Chatterjee's
+    coefficient of correlation rests on the same idea.
+    """
+    values, position, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    if len(values) < 2 or copies.sum() < 5 * _FEWEST_TO_JUDGE:
+        return np.zeros(len(columns), bool)
+    ranks = (np.cumsum(counts) - counts / 2)[position]
+
+    def changes(order: Array) -> Array:
+        steps = np.diff(ranks[order])
+        return (np.abs(steps) if regression else steps != 0) * np.minimum(
+            copies[order][..., 1:], copies[order][..., :-1]
+        )
+
+    by_chance = changes(np.arange(len(labels)))
+    # Even the label itself changes from each of its values to the next, so that many changes are free.
+    free = 0 if regression else len(values) - 1
+    by_column = np.sort(changes(np.argsort(columns, axis=1, kind="stable")))[:, : len(labels) - 1 - free]
+    is_beyond_chance = by_chance.sum() >= _FEWEST_TO_JUDGE
+    return is_beyond_chance & (by_column.sum(axis=1) <= (1 - _GIVES_AWAY) * by_chance.sum())
 
 
 def _words(name: str) -> str:

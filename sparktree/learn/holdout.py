@@ -39,8 +39,7 @@ class Holdout:
         kept = [columns[codebook.column] for codebook in profile.codebooks]
         codes = code_columns(self._coders[:-1], kept, len(piece))
         has_classes = isinstance(self.objective, ClassCounts)
-        labels = self._coders[-1](piece.label) - 1 if has_classes else piece.numbers("label")
-        assert labels is not None
+        labels = self._coders[-1](piece.label) - 1 if has_classes else profile.labels_of(piece)
         block = Block(codes, labels, piece.numbers("weight"), piece.numbers("frequency"))
         if has_classes:  # A class that training never saw is an error whatever is pruned.
             block = block.take(np.flatnonzero(labels < self.objective.outputs))

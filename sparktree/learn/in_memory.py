@@ -9,15 +9,13 @@ from typing import Any
 import pyarrow as pa
 
 from sparktree.core.fitted import FittedModel
-from sparktree.core.inputs.tables import declared_categorical
 from sparktree.data.block import Block
 from sparktree.data.copies import hold_out, merge_copies
 from sparktree.data.describe import Description, describe
-from sparktree.data.encode import encode
 from sparktree.data.pieces import Keyed, Merge, TablePiece, in_pieces, training_pieces
 from sparktree.data.profile import Profile, profile_table
 from sparktree.data.row_summary import RowSummary, check_validation_split
-from sparktree.data.schema import TableColumn, arrow_columns, lengths_of, select_columns
+from sparktree.data.schema import TableColumn, lengths_of, select_columns, table_columns
 from sparktree.learn.count.layout import Layout
 from sparktree.learn.count.memory import MemoryRows
 from sparktree.learn.count.node_counts import NodeCounts
@@ -70,7 +68,7 @@ class MemoryTable:
 
 
 def encode_arrow(table: pa.Table, settings: Settings) -> MemoryTable:
-    columns = list(arrow_columns(table.schema, declared_categorical(table)))
+    columns = list(table_columns(table))
     description = describe(columns, settings, partial(_measure_lengths, table))
     pieces = list(in_pieces([select_columns(table, description.columns)], description))
     return encode_pieces(pieces, description, RowSummary.of(pieces), settings)
@@ -81,7 +79,7 @@ def encode_pieces(
 ) -> MemoryTable:
     training = list(training_pieces(pieces))
     profile = profile_table(_HeldPieces(training), description, summary, settings)
-    block = Block.join([encode(piece, profile.codebooks, profile.classes) for piece in training])
+    block = Block.join([profile.encode(piece) for piece in training])
     if holds_out_a_share(settings):
         kept, held = hold_out(merge_copies(block), settings.validationFraction)
         check_validation_split(kept.population, held.population, settings)

@@ -91,7 +91,7 @@ def _measuring_labels(objective: LabelMoments, profile: Profile, settings: Setti
 
 def _check_weights(stats: Array, objective: Objective, profile: Profile, settings: Settings) -> None:
     rows, heaviest = objective.rows(stats), profile.totals.weight_range[1]
-    if rows >= _FEWEST_TO_JUDGE and objective.evidence(stats) < 2:
+    if rows >= _FEWEST_TO_JUDGE and objective.weight(stats) < 2:  # The heaviest row weighs 1 here.
         raise SparktreeError(
             f"In the weight column {settings.weightCol!r}, a weight of {heaviest:g} outweighs all the other "
             "rows together, so nothing can be learned from them. Cap the weights or, if they count rows, "

@@ -13,7 +13,7 @@ from pyspark.sql import SparkSession
 
 from sparktree.data.block import Block
 from sparktree.data.copies import merge_copies, split_by_content
-from sparktree.data.encode import code_type, encode
+from sparktree.data.encode import code_type
 from sparktree.data.pieces import Keyed, TablePiece, training_pieces
 from sparktree.data.profile import Profile
 from sparktree.learn.count.sums import KeyedSums, RunningSum
@@ -88,7 +88,7 @@ def merge_histograms(_: int, parts: Iterator[KeyedSums]) -> KeyedSums:
 
 
 def _encode_partition(profile: Profile, token: uuid.UUID, pieces: Iterator[TablePiece]) -> Keyed:
-    return ((0, encode(piece, profile.codebooks, profile.classes)) for piece in training_pieces(pieces))
+    return ((0, profile.encode(piece)) for piece in training_pieces(pieces))
 
 
 def _merge_partition(parts: Iterator[Block]) -> Keyed:

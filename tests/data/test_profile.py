@@ -25,7 +25,20 @@ def names_of(table, **settings):
 
 
 @pytest.mark.parametrize(
-    "name", ["id", "ID", "customer_id", "PassengerId", "userid", "Unnamed: 0", "rownames", "编号"]
+    "name",
+    [
+        "id",
+        "ID",
+        "customer_id",
+        "PassengerId",
+        "userid",
+        "loanid",
+        "loan_number",
+        "PolicyNo",
+        "Unnamed: 0",
+        "rownames",
+        "编号",
+    ],
 )
 def test_a_row_number_is_left_out_unless_named_or_alone(name):
     table = {name: range(40), "temp": [1.5, 2.5] * 20, "label": LABEL}
@@ -40,6 +53,9 @@ def test_a_row_number_is_left_out_unless_named_or_alone(name):
     [
         ("x", range(40)),
         ("paid", range(40)),
+        ("amountpaid", range(40)),
+        ("uric_acid", range(40)),
+        ("visit_number", [1, 2, 3, 4] * 10),
         ("heat_index", range(40)),
         ("store_id", [1, 2] * 20),
         ("id", np.arange(40) / 7),

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.datasets import business
-from sparktree import SparktreeError
+from sparktree import SparktreeError, SparktreeWarning
 from tests.support.tables import mixed_table
 from tests.support.training import fit
 
@@ -62,11 +62,15 @@ def test_a_frequency_of_k_is_k_copies(recipe, seed, weighted):
     assert counted.to_json() == fit(table.take(np.repeat(np.arange(len(table)), times)), **recipe).to_json()
 
 
-def test_one_weight_that_outweighs_the_table_is_named():
-    weights = np.ones(2000)
-    weights[7] = 1e12
-    with pytest.raises(SparktreeError, match=r"'w', a weight of 1e\+12 outweighs"):
-        fit(one_noisy_split(2000) | {"w": weights}, weightCol="w")
+@pytest.mark.parametrize("heaviest", [5000, 10_000, 1e12])
+def test_one_weight_that_outweighs_the_table_is_named(heaviest):
+    with pytest.raises(SparktreeError, match=r"'w', a weight of .* outweighs"):
+        fit(one_noisy_split(5000) | {"w": [heaviest] + [1.0] * 4999}, weightCol="w")
+
+
+def test_a_single_leaf_is_blamed_on_weights_that_leave_little_evidence():
+    with pytest.warns(SparktreeWarning, match="'w' are so uneven that 5,000 rows tell only as much as 5 "):
+        fit(one_noisy_split(5000) | {"w": [4000.0] + [1.0] * 4999}, weightCol="w")
 
 
 def test_weights_decide_the_answer():

@@ -33,7 +33,7 @@ def constrain(spec: Spec, constraints: Mapping[str, int]) -> Spec:
         if sign and feature.categorical:
             raise SparktreeError(
                 f"monotoneConstraints names {feature.name!r}, which is read as categories and has no order. "
-                "A constraint needs a number, a date or a time that the algorithm cuts."
+                "A constraint needs a number, a date, a time or an ordered categorical."
             )
         features[feature.name] = replace(feature, monotone=int(sign))
     return replace(spec, features=tuple(features.values()))
@@ -59,7 +59,8 @@ def _ordered_leaves(model: FittedModel) -> tuple[Array, Array]:
     nodes, features = model.scoring_nodes, model.used_features
     reach = _values_reaching(nodes, np.array([len(each.values) + 1 for each in features]))
     signs = np.array([each.monotone for each in features])
-    cuts = np.flatnonzero((nodes.kind == CUT) & (signs.take(nodes.feature, mode="clip") != 0))
+    # Groups of a constrained feature are those of an ordered categorical, with the lower ones first.
+    cuts = np.flatnonzero(np.isin(nodes.kind, (CUT, GROUPS)) & (signs.take(nodes.feature, mode="clip") != 0))
     # Each pair is a node below a cut, a node above it, and the cut's feature. Both go down to leaves.
     pairs = np.stack([nodes.first_child[cuts], nodes.first_child[cuts] + 1, nodes.feature[cuts]])
     for side in (0, 1):

@@ -1,0 +1,70 @@
+"""Fits one tree: grows it, prunes it, and settles what its nodes answer."""
+
+from dataclasses import replace
+
+from sparktree.core.answers import lean_on_parents, own_answers
+from sparktree.core.errors import warn
+from sparktree.core.fitted import FittedTree
+from sparktree.learn.adjust.monotone import make_monotone
+from sparktree.learn.adjust.priors import with_class_weights
+from sparktree.learn.adjust.shrinkage import parent_shares
+from sparktree.learn.grow import grow
+from sparktree.learn.job import Job
+from sparktree.learn.prune.methods import prune
+from sparktree.learn.prune.resize import prune_to
+from sparktree.learn.table import ROOT
+
+_LIMITS = ("minInstancesPerNode", "minInfoGain", "monotoneConstraints")
+#: Weights take the blame for a single leaf if they leave less than this share of the rows' evidence.
+_LEAST_EVIDENCE = 0.1
+
+
+def fit_tree(job: Job) -> FittedTree:
+    """Returns the tree that the job's settings ask for. If it is a single leaf, a warning says why."""
+    nodes = job.root.copy()
+    grow(nodes, ROOT, job.table.rows(job.layout), job.recipe)
+    has_grown = len(nodes) > 1
+    chosen = prune(nodes, job)
+    nodes.compact()
+
+    tree = FittedTree.of(job.fitted(nodes, chosen))
+    if job.recipe.adapts:
+        shares = parent_shares(nodes, job.layout, job.recipe)
+        tree = replace(
+            tree, adjusted=lean_on_parents(nodes, own_answers(tree.nodes, tree.is_regression), shares)
+        )
+        tree = with_class_weights(tree, job.settings.classWeights)
+    if tree.num_leaves == 1 and _might_have_split(job):
+        label = tree.spec.label.name
+        warn(f"The tree is a single leaf, though {label!r} varies: {_cause_of_one_leaf(job, has_grown)}.")
+    if job.settings.maxLeaves and tree.num_leaves > job.settings.maxLeaves:
+        return prune_to(tree, job.settings.maxLeaves)
+    return make_monotone(tree)
+
+
+def _might_have_split(job: Job) -> bool:
+    low, high = job.table.profile.totals.label_range
+    label_varies = len(job.stump.spec.label.classes) > 1 or low < high
+    return label_varies and job.settings.maxDepth != 0 and job.settings.maxLeaves != 1
+
+
+def _cause_of_one_leaf(job: Job, has_grown: bool) -> str:
+    settings, rows = job.settings, job.root.rows[0]
+    evidence = job.layout.objective.evidence(job.root.stats.T)[0]
+    if settings.weightCol and job.recipe.charges_choice and evidence < _LEAST_EVIDENCE * rows:
+        return (
+            f"the weights in {settings.weightCol!r} are so uneven that {rows:,.0f} rows tell only as much as "
+            f"{evidence:,.0f} equal ones. Cap the weights or, if they count rows, give them as frequencyCol"
+        )
+    if not has_grown:
+        limits = [name for name in _LIMITS if getattr(settings, name)]
+        within = f", within {' and '.join(limits)}" if limits else ""
+        return f"no feature gives a split that is strong enough for so many rows{within}"
+    if settings.pruning_kind == "auto":
+        return "no split that was grown stands out from chance. Set pruning to 'none' to see them"
+    if settings.pruning_kind in ("loss", "cost_complexity") and not job.recipe.collapses:
+        return "alpha, as it was set or as the validation rows chose it, is more than any split saves"
+    return (
+        "the splits that were grown remove too few errors, so they were pruned. "
+        "Algorithm 'auto' keeps splits that only change the risk"
+    )
