@@ -1,0 +1,33 @@
+"""Telling clones, such as oversampling makes, from rows that are equal by chance."""
+
+import numpy as np
+import pytest
+
+from sparktree.data.block import Block
+from sparktree.data.copies import find_clone_limit, hold_out, merge_copies, row_hashes
+from sparktree.data.encode import Codebook
+
+
+def held_out_rows_that_are_also_kept(codes, labels):
+    block, codebooks = Block(codes.astype(np.uint8), labels), [Codebook(0, edges=np.arange(200))] * len(codes)
+    limit = find_clone_limit(lambda task: [task(block)], codebooks, block.population)
+    kept, held = hold_out(merge_copies(block), 0.25, limit)
+    assert held.population == pytest.approx(block.population / 4, rel=0.2)
+    return np.isin(row_hashes(held), row_hashes(kept)).mean()
+
+
+@pytest.mark.parametrize("times", [2, 3, 50])
+def test_an_oversampled_class_stays_on_one_side(times):
+    random = np.random.default_rng(0)
+    codes, labels = random.integers(1, 200, (4, 2000)), random.random(2000) < 0.1
+    rows = np.arange(2000).repeat(np.where(labels, times, 1))
+    assert held_out_rows_that_are_also_kept(codes[:, rows], labels[rows]) == 0
+
+
+@pytest.mark.parametrize(("columns", "noisy"), [(1, False), (1, True), (6, True)])
+def test_the_customers_of_one_shop_fall_on_both_sides(columns, noisy):
+    """Several columns that all describe the shop look like many possible rows, but the labels differ."""
+    random = np.random.default_rng(0)
+    shop = random.integers(200, size=16_000)
+    codes = np.stack([random.permutation(200)[shop] + 1 for _ in range(columns)])
+    assert held_out_rows_that_are_also_kept(codes, random.random(16_000) < 0.5 if noisy else shop < 90) == 1
