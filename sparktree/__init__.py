@@ -1,4 +1,4 @@
-"""Decision trees (ID3, C4.5, CART) and random forests, on Apache Spark or without it."""
+"""Decision trees (ID3, C4.5, CART), random forests and boosted trees, on Apache Spark or without it."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -10,6 +10,7 @@ if TYPE_CHECKING:  # For editors and type checkers, which do not run `__getattr_
     from sparktree.assess import evaluate as evaluate
     from sparktree.assess import rank_features as rank_features
     from sparktree.assess import segments as segments
+    from sparktree.booster import Booster as Booster
     from sparktree.core.errors import ModelFileError as ModelFileError
     from sparktree.core.errors import SparktreeError as SparktreeError
     from sparktree.core.errors import SparktreeWarning as SparktreeWarning
@@ -18,11 +19,15 @@ if TYPE_CHECKING:  # For editors and type checkers, which do not run `__getattr_
     from sparktree.interpret.distil import distil as distil
     from sparktree.interpret.importances import importances as importances
     from sparktree.loading import load as load
+    from sparktree.ml.estimators import BoostClassifier as BoostClassifier
+    from sparktree.ml.estimators import BoostRegressor as BoostRegressor
     from sparktree.ml.estimators import ForestClassifier as ForestClassifier
     from sparktree.ml.estimators import ForestRegressor as ForestRegressor
     from sparktree.ml.estimators import TreeClassifier as TreeClassifier
     from sparktree.ml.estimators import TreeRegressor as TreeRegressor
     from sparktree.ml.evaluator import TreeEvaluator as TreeEvaluator
+    from sparktree.ml.models import BoostClassifierModel as BoostClassifierModel
+    from sparktree.ml.models import BoostRegressorModel as BoostRegressorModel
     from sparktree.ml.models import ForestClassifierModel as ForestClassifierModel
     from sparktree.ml.models import ForestRegressorModel as ForestRegressorModel
     from sparktree.ml.models import TreeClassifierModel as TreeClassifierModel
@@ -31,6 +36,11 @@ if TYPE_CHECKING:  # For editors and type checkers, which do not run `__getattr_
 
 # Names load on first use, so that a Tree needs no pyspark and an executor imports only what it runs.
 _HOMES = {
+    "BoostClassifier": "ml.estimators",
+    "BoostClassifierModel": "ml.models",
+    "BoostRegressor": "ml.estimators",
+    "BoostRegressorModel": "ml.models",
+    "Booster": "booster",
     "Forest": "forest",
     "ForestClassifier": "ml.estimators",
     "ForestClassifierModel": "ml.models",

@@ -3,26 +3,29 @@
 import os
 from typing import Any
 
+from sparktree.booster import Booster
 from sparktree.core import model_file
 from sparktree.core.errors import SparktreeError
-from sparktree.core.fitted import FittedForest, FittedModel
+from sparktree.core.fitted import FittedModel
 from sparktree.core.inputs.tables import is_spark_frame
 from sparktree.forest import Forest
 from sparktree.predictor import read_model_file
 from sparktree.tree import Tree
 
+_PREDICTORS: dict[str, Any] = {each.kind: each for each in (Tree, Forest, Booster)}
 
-def load(path: str | os.PathLike[str]) -> Tree | Forest:
+
+def load(path: str | os.PathLike[str]) -> Tree | Forest | Booster:
     """Reads a local model file, and returns the model that it holds, of whichever kind."""
     return from_json(read_model_file(path), str(path))
 
 
-def from_json(text: str | bytes, source: str = "The model") -> Tree | Forest:
+def from_json(text: str | bytes, source: str = "The model") -> Tree | Forest | Booster:
     """Returns the model that the text of a model file describes. `source` names the file in errors."""
     return predictor_of(model_file.loads(text, source))
 
 
-def predictor_of(model: Any) -> Tree | Forest:
+def predictor_of(model: Any) -> Tree | Forest | Booster:
     """Returns the plain Python model inside `model`, for a use in which there are no rows, such as saving.
 
     `model` is a sparktree model, or a PipelineModel, CrossValidatorModel or TrainValidationSplitModel that
@@ -40,7 +43,7 @@ def predictor_of(model: Any) -> Tree | Forest:
     return predictor
 
 
-def predictor_and_rows(model: Any, rows: Any) -> tuple[Tree | Forest, Any]:
+def predictor_and_rows(model: Any, rows: Any) -> tuple[Tree | Forest | Booster, Any]:
     """Returns the plain Python model inside `model`, and the rows as that model should see them.
 
     `model` is anything that `predictor_of` takes. If it is a pipeline, its earlier stages transform the rows,
@@ -72,12 +75,12 @@ def _stages_of(model: Any) -> list[Any]:
     return [model]
 
 
-def _as_predictor(stage: Any) -> Tree | Forest:
+def _as_predictor(stage: Any) -> Tree | Forest | Booster:
     fitted = getattr(stage, "predictor", stage)
-    if isinstance(fitted, Tree | Forest):
+    if isinstance(fitted, Tree | Forest | Booster):
         return fitted
     if isinstance(fitted, FittedModel):
-        return Forest.of(fitted) if isinstance(fitted, FittedForest) else Tree.of(fitted)
+        return _PREDICTORS[fitted.kind].of(fitted)
     advice = " Call its fit(), and pass the result." if hasattr(stage, "fitMultiple") else ""
     raise SparktreeError(
         f"Expected a fitted sparktree model, or a pipeline that ends in one, not {_names([stage])}.{advice}"

@@ -40,6 +40,11 @@ class Block(NamedTuple):
         per_row = (None if each is None else each[rows] for each in (self.weights, self.frequencies))
         return Block(self.codes.take(rows, axis=1), self.labels[rows], *per_row)
 
+    def part(self, rows: slice) -> Block:
+        """Returns some consecutive rows, without copying them."""
+        per_row = (None if each is None else each[rows] for each in (self.weights, self.frequencies))
+        return Block(self.codes[:, rows], self.labels[rows], *per_row)
+
     def with_frequencies(self, frequencies: Array) -> Block:
         """Without the rows whose new frequency is 0."""
         return self._replace(frequencies=frequencies).take(np.flatnonzero(frequencies))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -45,6 +45,15 @@ class Profile:
         """Returns the rows of a piece as codes, with their labels, weights and frequencies."""
         codes = encode_features(piece, self.codebooks)
         return Block(codes, self.labels_of(piece), piece.numbers("weight"), piece.numbers("frequency"))
+
+    def encode_marked(self, pieces: Iterable[TablePiece]) -> Iterator[Block]:
+        """Yields the rows that the validation indicator marks, less those of a class that training lacks."""
+        for marked in filter(len, (piece.validation() for piece in pieces)):
+            block = self.encode(marked)
+            if self.classes is not None:
+                block = block.take(np.flatnonzero(category_codes(marked.label, self.classes)))
+            if len(block.labels):
+                yield block
 
     def labels_of(self, piece: TablePiece) -> Array:
         """Returns each row's class as a position among the classes, or else its number to predict."""

@@ -1,6 +1,7 @@
 """Measures of impurity, as totals over the rows. They read `Objective.sums`, and the weight."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -116,6 +117,34 @@ class Poisson(Criterion):
         # Pearson's estimate of the dispersion. A weight is an exposure, so every row tells as much about it.
         mean = np.maximum(objective.means(stats)[0], 1e-300)
         return _LN_2 * objective.squared_error(stats) / mean / objective.rows(stats)
+
+
+@dataclass(frozen=True)
+class Newton(Criterion):
+    """The fall in a booster's loss, to second order, when each side takes its own Newton step."""
+
+    power = 2
+
+    #: The L2 penalty, which is added to each side's weight.
+    prior: float
+    #: The variance of the residual of a row that weighs 1.
+    variance: float
+
+    def merit(self, left: Array, left_weight: Array, right: Array, right_weight: Array) -> Array:
+        merit = self._fall(left, left_weight)
+        merit += self._fall(right, right_weight)
+        return merit
+
+    def baseline(self, sums: Array, weight: Array) -> Array:
+        return -self._fall(sums, weight)
+
+    def bit(self, stats: Array, objective: Objective) -> Array:
+        return np.full(stats.shape[1], 2 * _LN_2 * self.variance)
+
+    def _fall(self, sums: Array, weight: Array) -> Array:
+        squares = np.square(sums[0]) if len(sums) == 1 else np.einsum("ij,ij->j", sums, sums)
+        squares /= weight + self.prior
+        return squares
 
 
 def _mean(sums: Array, weight: Array) -> Array:

@@ -53,6 +53,21 @@ def child_keys(parent_keys: Array, branches: Array) -> Array:
     return mix(mix(parent_keys & ~ALL_FEATURES) + branches.astype(np.uint64)) & ~ALL_FEATURES
 
 
+def features_to_draw(strategy: str, features: int) -> int:
+    """Returns how many of the features a `featureSubsetStrategy` other than "auto" means, as in MLlib."""
+    named = {
+        "all": features,
+        "sqrt": math.sqrt(features),
+        "log2": math.log2(features),
+        "onethird": features / 3,
+    }
+    if strategy in named:
+        wanted = named[strategy]
+    else:
+        wanted = int(strategy) if strategy.isdecimal() else float(strategy) * features
+    return min(features, max(1, math.ceil(wanted)))
+
+
 def draw_features(keys: Array, features: int, wanted: int) -> Array:
     """One row per feature, marking the nodes with these keys that drew it."""
     lots = mix(keys[:, None] + mix(np.arange(features, dtype=np.uint64)))

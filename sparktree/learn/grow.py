@@ -3,6 +3,7 @@
 The same code runs on the driver, over histograms merged by Spark, and inside a task that finishes subtrees.
 """
 
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -15,7 +16,6 @@ from sparktree.learn.count.rows import Batch, Rows
 from sparktree.learn.count.siblings import Parents, histograms_of, is_worth_keeping
 from sparktree.learn.draws import ALL_FEATURES
 from sparktree.learn.objective import Objective
-from sparktree.learn.prune.resize import promising_leaves
 from sparktree.learn.recipe import Recipe
 from sparktree.learn.search.choose import choose_splits
 from sparktree.learn.search.cuts import NEARLY
@@ -29,13 +29,17 @@ class _Pending(NamedTuple):
     parents: Parents | None
 
 
-def grow(nodes: Nodes, roots: Array, rows: Rows, recipe: Recipe) -> None:
-    """Grows subtrees from the leaves `roots`."""
+#: Looks at the nodes after each level, and marks those that may go on growing. None stands for all.
+Promising = Callable[[Nodes], Array | None]
+
+
+def grow(nodes: Nodes, roots: Array, rows: Rows, recipe: Recipe, promising: Promising | None = None) -> None:
+    """Grows subtrees from the leaves `roots`, in place. With `promising`, the leaves compete for a budget."""
     layout, small = rows.layout, [roots[:0]]
 
     def plan(above: Rows | Batch, leaves: Array, parents: Parents | None) -> list[_Pending]:
         frontier = leaves[_may_split(nodes, leaves, recipe, layout.objective)]
-        if not recipe.max_leaves:  # A task could not know which of its leaves are among the best.
+        if not promising:  # A task could not know which of its leaves are among the best.
             is_small = rows.are_small(nodes, frontier)
             small.append(frontier[is_small])
             frontier = frontier[~is_small]
@@ -46,9 +50,9 @@ def grow(nodes: Nodes, roots: Array, rows: Rows, recipe: Recipe) -> None:
         while pending:
             show(len(nodes), None)
             # Depth first holds the least, but leaves that compete for a budget go level by level.
-            taken = [pending.pop() for _ in range(len(pending) if recipe.max_leaves else 1)]
+            taken = [pending.pop() for _ in range(len(pending) if promising else 1)]
             grown = [_grow_batch(nodes, each, recipe, layout) for each in taken]
-            is_promising = promising_leaves(nodes, recipe, layout.objective)
+            is_promising = promising(nodes) if promising else None
             for (batch, _), (leaves, parents) in zip(taken, grown, strict=True):
                 pending += plan(
                     batch, leaves if is_promising is None else leaves[is_promising[leaves]], parents

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import pyarrow as pa
 
+from sparktree.core.cores import on_all_cores, row_ranges
 from sparktree.core.fitted import FittedModel
 from sparktree.data.block import Block
 from sparktree.data.copies import hold_out, merge_copies
@@ -24,6 +25,9 @@ from sparktree.learn.fit import fit
 from sparktree.learn.holdout import Holdout, holds_out_a_share
 from sparktree.progress import progress
 from sparktree.settings import Settings
+
+#: Arrays of this length stay in the processor's cache.
+_ROWS_PER_TASK = 2**17
 
 RunTasks = Callable[[Any, Callable[[Any, Any], Any], Sequence[Any]], list[Any]]
 
@@ -59,6 +63,20 @@ class MemoryTable:
     def add_up(self, measure: Callable[[Block], KeyedSums]) -> KeyedSums:
         return measure(self.block)
 
+    def gather(self, task: Callable[[Block], Any]) -> list[Any]:
+        ranges = row_ranges(len(self.block.labels), _ROWS_PER_TASK)
+        return on_all_cores(lambda rows: task(self.block.part(rows)), ranges)
+
+    def gather_marked(self, task: Callable[[Block], Any]) -> list[Any]:
+        assert isinstance(self.validation, list)
+        return [task(block) for block in self.profile.encode_marked(self.validation)]
+
+    def with_copies_merged(self) -> "MemoryTable":
+        merged = merge_copies(self.block)
+        return replace(
+            self, profile=self.profile.with_rows(len(merged.labels), merged.population), block=merged
+        )
+
     def count_validation(self, holdout: Holdout) -> NodeCounts:
         if isinstance(self.validation, Block):
             visits = holdout.count_block(self.validation)
@@ -84,7 +102,7 @@ def encode_pieces(
         kept, held = hold_out(merge_copies(block), settings.validationFraction)
         check_validation_split(kept.population, held.population, settings)
         return MemoryTable(profile.with_rows(len(kept.labels), kept.population), kept, held)
-    return MemoryTable(profile, block, pieces if settings.needs_validation else [])
+    return MemoryTable(profile, block, pieces if settings.validationIndicatorCol else [])
 
 
 @dataclass(frozen=True)

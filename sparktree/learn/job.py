@@ -53,11 +53,17 @@ class Job:
         return self.stump.nodes
 
     def fitted(self, nodes: Nodes, figures: Mapping[str, Any]) -> FittedModel:
-        """`nodes` must be numbered level by level. `figures` go into the model's `training`."""
+        """Like `model_of`, for nodes that hold the objective's sums. Those become class weights or means."""
+        return self.model_of(replace(nodes, stats=self._fitted_stats(nodes)), figures)
+
+    def model_of(self, nodes: Nodes, figures: Mapping[str, Any]) -> FittedModel:
+        """Turns nodes that split on the table's codes into a model that splits on values.
+
+        The nodes must be numbered level by level. `figures` go into the model's `training`.
+        """
         profile = replace(self.table.profile, spec=self.stump.spec)
         spec, coded = without_unused_values(*with_thresholds(nodes, profile, self.recipe))
-        coded.stats, training = self._fitted_stats(nodes), {**self.stump.training, **figures}
-        return replace(self.stump, spec=spec, nodes=coded, training=training)
+        return replace(self.stump, spec=spec, nodes=coded, training={**self.stump.training, **figures})
 
     def _fitted_stats(self, nodes: Nodes) -> Array:
         objective = self.layout.objective

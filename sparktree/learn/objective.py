@@ -24,6 +24,8 @@ from sparktree.learn.labels import LabelScale
 
 #: Weights and impurities that differ by less than this are taken to be equal.
 EPSILON = 1e-6
+#: A double holds two whole numbers exactly, as low + _HALF × high, if each is under half of this in size.
+_HALF = 2.0**27
 
 
 def exact_step(most: float) -> float:
@@ -40,9 +42,15 @@ class Addends(NamedTuple):
     line: Array | None
     #: The first amount, and then one for each further line of the statistics. None stands for all ones.
     amounts: list[Array | None]
+    #: Turns the sums of the amounts into statistics, if several lines are packed into one amount.
+    unpack: Callable[[Array], Array] | None = None
+
+    def statistics(self, sums: Array) -> Array:
+        """Turns some columns of what `add_up` returned into statistics."""
+        return self.unpack(sums) if self.unpack else sums.astype(np.float64, copy=False)
 
     def add_up(self, index: Array, cells: int) -> Array:
-        """Returns statistics of shape (sums, cells).
+        """Returns the sums of the amounts, with a column for each cell. Empty cells are 0 in the first lines.
 
         `index` holds line × cells + cell. Its shape is (instances,), or (features, instances) to count each
         instance once for each of several features.
@@ -58,12 +66,12 @@ class Addends(NamedTuple):
     def cell_stats(self, cell: Array, cells: int) -> Array:
         """Returns statistics of shape (sums, cells), given the cell that each instance is in."""
         index = cell if self.line is None else self.line * cells + cell
-        return self.add_up(index, cells).astype(np.float64, copy=False)
+        return self.statistics(self.add_up(index, cells))
 
     def select(self, gather: Callable[[Array], Array]) -> Addends:
         """Returns the addends of the instances that `gather` picks from an array."""
         line, *amounts = (None if each is None else gather(each) for each in (self.line, *self.amounts))
-        return Addends(self.lines, line, amounts)
+        return self._replace(line=line, amounts=amounts)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -305,6 +313,95 @@ class LabelMoments(Objective):
         if copies is not None:  # A blended row's copies are a fraction, so the total was rounded once more.
             remainder += round_to(rounded * copies - total, self._remainder_step)
         return [total, remainder]
+
+
+@dataclass(frozen=True, kw_only=True)
+class GradientSums(Objective):
+    """The objective of a boosted tree, which sums the rows' Hessians and one or more lines of residuals.
+
+    The Hessians are the weight, scaled so that an average row weighs 1. Each amount is rounded to a whole
+    number, and two of them share one double, so that one count adds up both.
+    """
+
+    residual_lines: int
+    #: What a residual was multiplied by, so that the statistics hold it.
+    residual_scale: float
+    #: Whether the instances' weights are summed too, as the number of rows.
+    counts_rows: bool
+
+    @classmethod
+    def of(
+        cls, residuals: Array, hessians: Array, population: float, counts_rows: bool
+    ) -> tuple[GradientSums, Array]:
+        """Returns the objective for these rows, and what their block must have as its labels.
+
+        `residuals` has shape (lines, rows), and `hessians` has shape (rows,).
+        """
+        # No sum may outgrow its half of the double, and the residuals need a bit for their sign.
+        largest_total = np.abs(residuals).sum(axis=1).max() or 1.0
+        whole_residuals = np.rint(residuals * (_HALF / 4 / largest_total))
+        step = _packing_step(population)
+        whole_hessians = np.maximum(np.rint(hessians * (population / step / hessians.sum())), 1)
+        whole = [whole_hessians, *whole_residuals, *[0.0] * (len(residuals) % 2 == 0)]
+        packed = np.array([low + _HALF * high for low, high in zip(whole[::2], whole[1::2], strict=True)])
+        objective = cls(
+            population=math.ceil(population),
+            residual_lines=len(residuals),
+            residual_scale=step * _HALF / 4 / largest_total,
+            counts_rows=counts_rows,
+        )
+        return objective, packed.T
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        residuals = (f"residuals {line}" for line in range(self.residual_lines))
+        return ("weight", *residuals, *["rows"] * self.counts_rows)
+
+    @property
+    def outputs(self) -> int:
+        return self.residual_lines
+
+    @property
+    def weighted(self) -> bool:
+        return self.counts_rows
+
+    @cached_property
+    def step(self) -> float:
+        return _packing_step(self.population)
+
+    def addends(self, block: Block, instances: Instances) -> Addends:
+        amounts: list[Array | None] = [each.take(instances.row, mode="wrap") for each in block.labels.T]
+        if self.counts_rows:
+            amounts.append(round_to(instances.weights(), self.step))
+        return Addends(1, None, amounts, self._unpack)
+
+    def weight(self, stats: Array) -> Array:
+        return stats[0]
+
+    def sums(self, stats: Array) -> Array:
+        return stats[1 : 1 + self.residual_lines]
+
+    def evidence(self, stats: Array) -> Array:
+        return self.weight(stats)
+
+    def is_mixed(self, stats: Array) -> Array:
+        return np.zeros(stats.shape[1], bool)
+
+    def _unpack(self, sums: Array) -> Array:
+        packed = sums[: len(sums) - self.counts_rows]
+        stats = np.empty((2 * len(packed) + self.counts_rows, sums.shape[1]))
+        low, high = stats[0 : 2 * len(packed) : 2], stats[1 : 2 * len(packed) : 2]
+        np.rint(packed * (1 / _HALF), out=high)
+        np.subtract(packed, high * _HALF, out=low)
+        stats *= self.step
+        if self.counts_rows:
+            stats[self.width - 1] = sums[-1]
+        return stats[: self.width]
+
+
+def _packing_step(population: float) -> float:
+    """Returns the finest power of two at which the population is within a quarter of `_HALF` steps."""
+    return math.ldexp(4 / _HALF, math.frexp(math.ceil(population))[1])
 
 
 def _for_all_copies(amount: Array, copies: Array | None, step: float) -> Array:

@@ -1,6 +1,7 @@
 """Fits one tree: grows it, prunes it, and settles what its nodes answer."""
 
 from dataclasses import replace
+from functools import partial
 
 from sparktree.core.answers import lean_on_parents, own_answers
 from sparktree.core.errors import warn
@@ -11,7 +12,7 @@ from sparktree.learn.adjust.shrinkage import parent_shares
 from sparktree.learn.grow import grow
 from sparktree.learn.job import Job
 from sparktree.learn.prune.methods import prune
-from sparktree.learn.prune.resize import prune_to
+from sparktree.learn.prune.resize import promising_leaves, prune_to
 from sparktree.learn.table import ROOT
 
 _LIMITS = ("minInstancesPerNode", "minInfoGain", "monotoneConstraints")
@@ -22,7 +23,8 @@ _LEAST_EVIDENCE = 0.1
 def fit_tree(job: Job) -> FittedTree:
     """Returns the tree that the job's settings ask for. If it is a single leaf, a warning says why."""
     nodes = job.root.copy()
-    grow(nodes, ROOT, job.table.rows(job.layout), job.recipe)
+    promising = partial(promising_leaves, recipe=job.recipe, objective=job.layout.objective)
+    grow(nodes, ROOT, job.table.rows(job.layout), job.recipe, promising if job.recipe.max_leaves else None)
     has_grown = len(nodes) > 1
     chosen = prune(nodes, job)
     nodes.compact()

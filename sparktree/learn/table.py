@@ -43,6 +43,15 @@ class EncodedTable(Protocol):
     def add_up(self, measure: Callable[[Block], KeyedSums]) -> KeyedSums:
         """The sum of a measure over the blocks of training rows."""
 
+    def gather(self, task: Callable[[Block], Any]) -> list[Any]:
+        """Returns what `task` makes of each block of training rows, in any order."""
+
+    def gather_marked(self, task: Callable[[Block], Any]) -> list[Any]:
+        """Does the same for the rows that the validation indicator marks."""
+
+    def with_copies_merged(self) -> "EncodedTable":
+        """Returns the same table with each distinct row once, and its copies as its frequency."""
+
     def run_tasks(self, shared: Any, work: Callable[[Any, Any], Any], tasks: Sequence[Any]) -> list[Any]:
         """`work(shared, task)` for each task, side by side."""
 

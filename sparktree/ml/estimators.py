@@ -11,12 +11,16 @@ from pyspark.sql import DataFrame
 from sparktree.core.errors import SparktreeError
 from sparktree.core.fitted import FittedModel
 from sparktree.ml.models import (
+    BoostClassifierModel,
+    BoostRegressorModel,
     ForestClassifierModel,
     ForestRegressorModel,
     TreeClassifierModel,
     TreeRegressorModel,
 )
 from sparktree.ml.params import (
+    BoostClassifierParams,
+    BoostParams,
     ClassifierParams,
     ForestClassifierParams,
     ForestParams,
@@ -95,3 +99,17 @@ class ForestRegressor(StageEstimator[ForestRegressorModel], ForestParams):
 
     def _fit(self, dataset: DataFrame) -> ForestRegressorModel:
         return ForestRegressorModel.trained_by(self, self._train(dataset))
+
+
+class BoostClassifier(StageEstimator[BoostClassifierModel], BoostClassifierParams):
+    """Grows gradient-boosted trees for two classes or many, from the same columns as TreeClassifier."""
+
+    def _fit(self, dataset: DataFrame) -> BoostClassifierModel:
+        return BoostClassifierModel.trained_by(self, self._train(dataset))
+
+
+class BoostRegressor(StageEstimator[BoostRegressorModel], BoostParams):
+    """Grows gradient-boosted trees that predict a mean, a quantile or a rate."""
+
+    def _fit(self, dataset: DataFrame) -> BoostRegressorModel:
+        return BoostRegressorModel.trained_by(self, self._train(dataset))

@@ -9,6 +9,7 @@ from pyspark.ml.param import Param, Params
 from pyspark.ml.util import MLReadable, MLReader
 from pyspark.sql import Column, DataFrame
 
+from sparktree.booster import Booster
 from sparktree.core.dtypes import NUMBERS
 from sparktree.core.errors import SparktreeError, TreeOnlyError
 from sparktree.core.fitted import FittedModel
@@ -17,6 +18,8 @@ from sparktree.forest import Forest
 from sparktree.loading import from_json, predictor_of
 from sparktree.ml.evaluator import probability_metadata
 from sparktree.ml.params import (
+    BoostClassifierParams,
+    BoostParams,
     ClassifierParams,
     ForestClassifierParams,
     ForestParams,
@@ -48,7 +51,7 @@ _OUTPUTS = {
 class StageModel(Model, StageParams, MLReadable, SafelyWritable):
     def __init__(self, fitted: FittedModel) -> None:
         super().__init__()
-        #: The Tree or the Forest. It needs no Spark and no Java.
+        #: The Tree, the Forest or the Booster. It needs no Spark and no Java.
         self.predictor: Any = predictor_of(fitted)
         self._check_kind(self.predictor)
         self._record({"labelCol": self.predictor.spec.label.name, **self._decisions()})
@@ -200,15 +203,8 @@ class TreeModel(StageModel):
         return self.tree.to_svg()
 
 
-class ForestModel(StageModel):
-    @classmethod
-    def from_forest(cls: type[Self], forest: Forest) -> Self:
-        return cls(forest)
-
-    @property
-    def forest(self) -> Forest:
-        """Plain Python: it needs no Spark and no Java."""
-        return self.predictor
+class EnsembleModel(StageModel):
+    """What the stages of a forest and of a booster share."""
 
     @property
     def tree(self) -> Tree:
@@ -218,7 +214,30 @@ class ForestModel(StageModel):
         raise TreeOnlyError("to_column")
 
     def _repr_html_(self) -> str:
-        return self.forest._repr_html_()
+        return self.predictor._repr_html_()
+
+
+class ForestModel(EnsembleModel):
+    @classmethod
+    def from_forest(cls: type[Self], forest: Forest) -> Self:
+        return cls(forest)
+
+    @property
+    def forest(self) -> Forest:
+        """Plain Python: it needs no Spark and no Java."""
+        return self.predictor
+
+
+class BoostModel(EnsembleModel):
+    @classmethod
+    def from_booster(cls: type[Self], booster: Booster) -> Self:
+        """Wraps a booster that was trained or loaded without Spark, so that it can transform a DataFrame."""
+        return cls(booster)
+
+    @property
+    def booster(self) -> Booster:
+        """The model in plain Python, which needs no Spark and no Java."""
+        return self.predictor
 
 
 class TreeClassifierModel(TreeModel, ClassifierParams):
@@ -234,4 +253,12 @@ class ForestClassifierModel(ForestModel, ForestClassifierParams):
 
 
 class ForestRegressorModel(ForestModel, ForestParams):
+    """Adds `prediction`, lazily, and keeps every row."""
+
+
+class BoostClassifierModel(BoostModel, BoostClassifierParams):
+    """Adds `prediction`, `probability` and `rawPrediction`, lazily, and keeps every row."""
+
+
+class BoostRegressorModel(BoostModel, BoostParams):
     """Adds `prediction`, lazily, and keeps every row."""

@@ -26,7 +26,9 @@ class Keywords(Settings):
         "rawPrediction", "output: the same probabilities, for the binary evaluator", "classification"
     )
     leafCol: str | None = _output(None, "optional output: the row's leaf", "tree")
-    reasonCol: str | None = _output(None, "optional output: the row's path in words", "tree")
+    reasonCol: str | None = _output(
+        None, "optional output: a tree's path in words, or an ensemble's three strongest causes"
+    )
     contributionsCol: str | None = _output(None, "optional output: each feature's Shapley contribution")
     contributionsClass: Any = _output(
         None,
@@ -125,3 +127,11 @@ class ForestParams(StageParams, regression=True, kind="forest"):
 
 class ForestClassifierParams(ForestParams, regression=False, kind="forest"):
     """What a classification forest takes."""
+
+
+class BoostParams(StageParams, regression=True, kind="booster"):
+    """What a booster of numbers takes."""
+
+
+class BoostClassifierParams(StageParams, regression=False, kind="booster"):
+    """What a booster of classes takes."""

@@ -154,6 +154,16 @@ class SparkTable:
     def add_up(self, measure: Callable[[Block], KeyedSums]) -> KeyedSums:
         return add_up(self.blocks.scan, "Adding up", partial(map, measure))
 
+    def gather(self, task: Callable[[Block], Any]) -> list[Any]:
+        return self.blocks.scan.through(partial(map, task)).values("Sampling")
+
+    def gather_marked(self, task: Callable[[Block], Any]) -> list[Any]:
+        marked = self.validation.through(self.profile.encode_marked)
+        return marked.through(partial(map, task)).values("Sampling")
+
+    def with_copies_merged(self) -> SparkTable:
+        return replace(self, blocks=_recounted(self.blocks.with_copies_merged().cached()))
+
     def count_validation(self, holdout: Holdout) -> NodeCounts:
         if holds_out_a_share(self.settings):
             visits = add_up(self.validation, "Validating", partial(map, holdout.count_block))

@@ -39,6 +39,8 @@ MODELS = {
     "c45": Kind("Tree", {"algorithm": "c45"}, regresses=False),
     "id3": Kind("Tree", {"algorithm": "id3"}, regresses=False),
     "forest": Kind("Forest", {"numTrees": 30}),
+    # A long step makes the rounds few. They are still chosen on validation rows, as they are by default.
+    "booster": Kind("Booster", {"stepSize": 0.25}),
 }
 
 

@@ -119,7 +119,7 @@ def _count(buckets: Array, segments: Array, bits: int, addends: Addends) -> Hist
     if _is_dense(len(segments), bits, buckets.size, addends):
         table = addends.add_up(buckets, len(segments) << bits)
         cells = np.flatnonzero(table[: addends.lines].any(axis=0))
-        stats = table.take(cells, axis=1).astype(np.float64, copy=False)
+        stats = addends.statistics(table.take(cells, axis=1))
     else:
         cells, stats = _count_by_sorting(buckets, len(segments) << bits, addends)
     return Histogram(pair(segments.take(cells >> bits), cells & ((1 << bits) - 1)), stats)

@@ -1,11 +1,10 @@
 """Turns the job of one tree into that of a forest: what is drawn, and how large the trees may grow."""
 
-import math
 from dataclasses import replace
 
 from sparktree.core.errors import SparktreeError
 from sparktree.core.nodes import MAX_NODE_STATS, MAX_NODES
-from sparktree.learn.draws import Bagging
+from sparktree.learn.draws import Bagging, features_to_draw
 from sparktree.learn.job import Job
 from sparktree.settings import Settings
 
@@ -18,17 +17,8 @@ def features_per_node(settings: Settings, features: int) -> int | None:
     strategy = str(settings.featureSubsetStrategy)
     if strategy == "auto":
         strategy = "all" if settings.numTrees == 1 else "onethird" if settings.regression else "sqrt"
-    named = {
-        "all": features,
-        "sqrt": math.sqrt(features),
-        "log2": math.log2(features),
-        "onethird": features / 3,
-    }
-    if strategy in named:
-        wanted = named[strategy]
-    else:
-        wanted = int(strategy) if strategy.isdecimal() else float(strategy) * features
-    return None if math.ceil(wanted) >= features else max(1, math.ceil(wanted))
+    wanted = features_to_draw(strategy, features)
+    return None if wanted == features else wanted
 
 
 def for_forest(job: Job) -> Job:
