@@ -123,7 +123,7 @@ class _Run:
         validation = pools.marked(margins, pool) if settings.validationIndicatorCol else None
         holds_out = not (settings.maxIter or settings.validationIndicatorCol)
         if holds_out and pools.is_whole:
-            pool, validation = split_in_lanes(pool, rounds.random)
+            pool, validation = split_in_lanes(pool, pools.clone_limit, rounds.random)
             validation = validation.drawn(pools.validation_rows, loss, rounds.random)
         elif holds_out:
             pools = replace(pools, held_share=1 / HELD_PARTS)

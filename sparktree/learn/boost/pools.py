@@ -13,7 +13,15 @@ from sparktree.core.errors import SparktreeError
 from sparktree.core.nodes import Nodes
 from sparktree.core.scoring import Scorer
 from sparktree.data.block import Block
-from sparktree.data.copies import hold_out, merge_copies, row_hashes, uniform
+from sparktree.data.copies import (
+    Gather,
+    copies_of,
+    find_clone_limit,
+    hold_out,
+    merge_copies,
+    row_hashes,
+    uniform,
+)
 from sparktree.data.encode import code_type
 from sparktree.learn.boost.losses import Loss
 from sparktree.learn.boost.sample import Sample, certain_influence
@@ -26,8 +34,6 @@ _PILOT_SHARE, _VALIDATION_SHARE = 0.2, 0.1
 #: Copies are drawn all together or not at all. A pilot shows too many of them if fewer than this share of
 #: its rows are distinct, or if its size is off by more than so many standard deviations.
 _LEAST_DISTINCT, _MOST_DEVIATIONS = 0.9, 5.0
-
-Gather = Callable[[Callable[[Block], Block]], list[Block]]
 
 
 @dataclass(frozen=True)
@@ -111,6 +117,15 @@ class Pools:
         """The most rows to validate on."""
         return int(self.size * _VALIDATION_SHARE)
 
+    @cached_property
+    def clone_limit(self) -> float:
+        """The most copies that a row can have and still be held out whole, as one case and its clones."""
+        if copies_of(self.pilot).max() == 1:
+            return 0.0
+        profile = self.table.profile
+        gather = (lambda task: [task(self.pilot)]) if self.is_whole else self.table.gather
+        return find_clone_limit(gather, profile.codebooks, profile.totals.population)
+
     def first(self, margins: Margins) -> Sample:
         """Returns the pilot as a sample that stands for all the training rows."""
         rows = self.table.profile.totals.rows
@@ -144,9 +159,10 @@ class Pools:
 
     def _gather_side(self, side: int, task: Callable[[Block], Block]) -> list[Block]:
         """Runs a task on the rows that are kept for training (side 0), or on those that are held out (1)."""
-        share = self.held_share  # The task must not refer to `self`, which cannot travel to the workers.
-        on_side = (lambda block: task(hold_out(block, share)[side])) if share else task
-        return _gather(self.table, self.table.gather, on_side)
+        if not self.held_share:
+            return _gather(self.table, self.table.gather, task)
+        sides = partial(hold_out, fraction=self.held_share, clone_limit=self.clone_limit)
+        return _gather(self.table, self.table.gather, lambda block: task(sides(block)[side]))
 
     def _draw(self, gather: Gather, margins: Margins, earlier: Sample, wanted: float) -> Sample:
         """One pass, with chances at which about `wanted` of all the training rows would be drawn."""
