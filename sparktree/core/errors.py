@@ -14,6 +14,10 @@ class ModelFileError(SparktreeError):
     """A model file that is damaged, foreign or too new."""
 
 
+class NeedsSpark(SparktreeError):
+    """Work that was begun without Spark turns out to need it. Nothing has been written."""
+
+
 class TreeOnlyError(SparktreeError, AttributeError):
     """Something that only a single tree has was asked of a forest or a booster."""
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 
 def write_atomically(path: Path, content: bytes) -> None:
+    """Writes a hidden file beside `path`, and renames it over `path`, whose permissions it keeps."""
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".sparktree-{uuid.uuid4().hex}.tmp")

@@ -1,15 +1,17 @@
-"""Tables in Spark's catalog."""
+"""Tables in Spark's catalog: their names and their definitions."""
+
+from __future__ import annotations
 
 import re
 from itertools import takewhile
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from pyspark.errors import AnalysisException
-from pyspark.sql import SparkSession
-
-from sparktree.core.errors import SparktreeError
+from sparktree.core.errors import NeedsSpark, SparktreeError
 from sparktree.io.filesystem import Place, can_locate, from_uri, locate
 from sparktree.io.formats import format_by_name
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
 
 PREFIX = "table:"
 _PART = r"(?:\w+|`(?:[^`]|``)+`)"
@@ -17,59 +19,60 @@ _NAME = re.compile(rf"(?:(?P<namespace>{_PART}(?:\.{_PART})*)\.)?{_PART}")
 
 
 class Details(NamedTuple):
-    #: The provider, or what a Hive table is stored as. `view` for a view.
+    """What the catalog says of a table."""
+
+    #: The provider, or what a Hive table is stored as. It is `view` for a view.
     format: str
+    #: The table's folder, if this program can reach it.
     location: Place | None
-    #: Columns or, in Iceberg, expressions such as days(at).
+    #: Names of columns or, in Iceberg, expressions such as `days(at)`.
     partitions: list[str]
-    is_bucketed: bool
-    comment: str | None
+    #: The other lines of `DESCRIBE EXTENDED`, such as `Statistics`, by their titles.
+    facts: dict[str, str]
 
 
-def table_name(spark: SparkSession, text: str) -> str | None:
-    """The table that `text` names, or None for a path. A file of that name comes first."""
-    name = _NAME.fullmatch(text.removeprefix(PREFIX))
-    if text.startswith(PREFIX):
-        if not name or "${" in text:
-            raise SparktreeError(f"{text!r} is not a table name. Put a part with other signs in backticks.")
-        return name[0]
-    if not name or "${" in text or format_by_name(text) or locate(text, spark).exists():
+def table_name(spark: SparkSession | None, text: str) -> str | None:
+    """Returns the name of the table that `text` stands for, or None if it stands for a path.
+
+    The table need not exist, if its namespace does. With no session, this raises `NeedsSpark` unless the
+    text is plainly a path.
+    """
+    is_marked = text.startswith(PREFIX)
+    # Spark would fill in ${...} before it parsed the name.
+    name = None if "${" in text else _NAME.fullmatch(text.removeprefix(PREFIX))
+    if is_marked and not name:
+        raise SparktreeError(f"{text!r} is not a table name. Put a part with other signs in backticks.")
+    if not name or (not is_marked and (format_by_name(text) or locate(text, spark).exists())):
         return None
+    if spark is None:
+        raise NeedsSpark(f"{text} may be a table in Spark's catalog.")
+    from pyspark.errors import AnalysisException
+
     try:
-        known = spark.catalog.databaseExists(name["namespace"]) if name["namespace"] else False
-        return text if known or spark.catalog.tableExists(text) else None
+        is_known = is_marked or (name["namespace"] and spark.catalog.databaseExists(name["namespace"]))
+        return name[0] if is_known or spark.catalog.tableExists(text) else None
     except AnalysisException:
         return None
 
 
 def describe(spark: SparkSession, name: str) -> Details | None:
+    """Returns the definition of a table, or None if there is no such table."""
     if not spark.catalog.tableExists(name):
         return None
     rows = [(row[0], row[1]) for row in spark.sql(f"DESCRIBE TABLE EXTENDED {name}").collect()]
-    # Columns come first, and one of them may be called Location.
-    start = next((at for at, row in enumerate(rows) if row[0] == "# Detailed Table Information"), len(rows))
-    facts = dict(rows[start:])
+    facts = dict(_section(rows, "# Detailed Table Information"))
     uri = facts.get("Location")
     location = from_uri(uri, spark) if uri and can_locate(uri, spark) else None
     format = facts.get("Provider", "view").lower()
-    if format == "hive":
-        stored_as = re.search("parquet|orc", facts.get("Serde Library", ""))
-        format = stored_as[0] if stored_as else format
-    return Details(format, location, _partitions(rows[:start]), "Num Buckets" in facts, facts.get("Comment"))
+    if format == "hive" and (stored_as := re.search("parquet|orc", facts.get("Serde Library", ""))):
+        format = stored_as[0]
+    # The first section lists plain columns under a line of headings. The second lists expressions.
+    partitions = [column for column, _ in _section(rows, "# Partition Information")[1:]]
+    partitions += [expression for _, expression in _section(rows, "# Partitioning") if expression]
+    return Details(format, location, partitions, facts)
 
 
-def _partitions(rows: list[tuple[str, str]]) -> list[str]:
-    for at, (title, _) in enumerate(rows):
-        if title == "# Partition Information":
-            return [name for name, _ in takewhile(_is_entry, rows[at + 2 :])]
-        if title == "# Partitioning":
-            return [expression for _, expression in takewhile(_is_entry, rows[at + 1 :]) if expression]
-    return []
-
-
-def _is_entry(row: tuple[str, str]) -> bool:
-    return bool(row[0]) and not row[0].startswith("# ")
-
-
-def properties(spark: SparkSession, name: str) -> dict[str, str]:
-    return {row[0]: row[1] for row in spark.sql(f"SHOW TBLPROPERTIES {name}").collect()}
+def _section(rows: list[tuple[str, str]], title: str) -> list[tuple[str, str]]:
+    """Returns the rows between a title and the next blank row."""
+    start = next((at + 1 for at, row in enumerate(rows) if row[0] == title), len(rows))
+    return list(takewhile(lambda row: row[0], rows[start:]))

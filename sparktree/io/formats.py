@@ -5,7 +5,7 @@ import re
 from sparktree.core.errors import SparktreeError
 from sparktree.io.filesystem import Place
 
-FILE_FORMATS = ("parquet", "orc", "csv", "json")
+FILE_FORMATS = ("parquet", "orc", "csv", "json", "xlsx")
 #: These commit a write in one step themselves.
 LAKE_FORMATS = ("delta", "iceberg")
 FORMATS = FILE_FORMATS + LAKE_FORMATS
@@ -15,9 +15,10 @@ _EXTENSIONS = {
     **dict.fromkeys(("csv", "tsv", "psv", "tab", "txt", "data", "dat"), "csv"),
     **dict.fromkeys(("json", "jsonl", "ndjson"), "json"),
     "orc": "orc",
+    "xlsx": "xlsx",
 }
 _CODECS = {"gz": "gzip", "bz2": "bzip2"}
-_UNSUPPORTED = ("xlsx", "xls", "ods", "zip", "xz", "7z", "tar", "feather", "pkl")
+_UNSUPPORTED = ("xls", "ods", "zip", "xz", "7z", "tar", "feather", "pkl")
 
 
 def extension(name: str) -> tuple[str, str | None]:

@@ -6,14 +6,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from sparktree.core.errors import SparktreeError
 from sparktree.core.spec import require_column
 from sparktree.io.formats import FORMATS
-
-if TYPE_CHECKING:
-    from pyspark.sql import SparkSession
 
 #: What a write does to an earlier result: there is none, it adds, or it replaces some partitions or all.
 Mode = Literal["new", "append", "partitions", "all"]
@@ -58,6 +55,7 @@ _TEXT = f"{_FILES} encoding lineSep dateFormat timestampFormat timestampNTZForma
 _WRITER_OPTIONS = {
     "parquet": f"{_FILES} parquet.*",
     "orc": f"{_FILES} orc.*",
+    "xlsx": "header",
     "json": f"{_TEXT} ignoreNullFields",
     "csv": f"{_TEXT} sep delimiter header quote quoteAll escape escapeQuotes charToEscapeQuoteEscaping "
     "nullValue emptyValue ignoreLeadingWhiteSpace ignoreTrailingWhiteSpace",
@@ -123,6 +121,8 @@ class ReadOptions:
 
 @dataclass(frozen=True)
 class WriteOptions:
+    """How to write a table, and what to do if the output exists."""
+
     #: One of `formats.FORMATS`, or None to go by the name, and else Parquet.
     format: str | None = None
     #: Spark's writer options.
@@ -154,41 +154,50 @@ class WriteOptions:
             raise SparktreeError(
                 f"The format to write must be one of {', '.join(FORMATS)}, not {self.format!r}."
             )
-
-    def option(self, name: str) -> str | None:
-        return next((str(value) for key, value in self.options.items() if key.lower() == name.lower()), None)
-
-    def mode(self, spark: SparkSession) -> Mode:
-        """Spark's own ways to ask for an overwrite of only some partitions count too."""
-        asked = (self.option("partitionOverwriteMode") or self.option("overwrite-mode") or "").lower()
         fitting = ["dynamic"] if self.overwrite_partitions else ["static", "dynamic"] * self.overwrite
-        if asked and asked not in fitting:
+        if self.overwrite_scope not in ("", *fitting):
             raise SparktreeError(
                 f"The writer option partitionOverwriteMode (static or dynamic) needs {spell('overwrite')}."
             )
-        if self.option("replaceWhere") and (not self.overwrite or asked == "dynamic"):
+        if self.option("replaceWhere") and self.mode != "all":
             raise SparktreeError(
                 f"The writer option replaceWhere needs {spell('overwrite')}, and no other mode."
             )
-        if not self.overwrite:
-            return "partitions" if self.overwrite_partitions else "append" if self.append else "new"
-        scope = asked or str(spark.conf.get("spark.sql.sources.partitionOverwriteMode")).lower()
-        return "partitions" if scope == "dynamic" and not self.option("replaceWhere") else "all"
+        if self.run_id and (self.option("txnAppId") or self.option("txnVersion")):
+            raise SparktreeError(f"Choose either {spell('run_id', 'KEY')} or the writer option txnAppId.")
+
+    def option(self, name: str) -> str | None:
+        """Returns the value of a writer option, whatever the letter case of its name."""
+        return next((str(value) for key, value in self.options.items() if key.lower() == name.lower()), None)
+
+    @property
+    def overwrite_scope(self) -> str:
+        """`static` or `dynamic` if a writer option of Spark's or Iceberg's says so, and otherwise empty."""
+        return (self.option("partitionOverwriteMode") or self.option("overwrite-mode") or "").lower()
+
+    @property
+    def mode(self) -> Mode:
+        """What the write does to an earlier result."""
+        if self.overwrite_partitions or self.overwrite_scope == "dynamic":
+            return "partitions"
+        return "all" if self.overwrite else "append" if self.append else "new"
 
     def options_for(self, format: str) -> dict[str, str]:
-        """What to give Spark's writer, which would ignore any option that it does not know."""
+        """Returns the options for Spark's writer. Refuses any that it would ignore without a word."""
         given = {key: value for key, value in self.options.items() if key.lower() not in _MODE_OPTIONS}
         refuse_unknown(given, _WRITER_OPTIONS[format].split(), f"Writing {format}")
         return given
 
     def refuse_unasked(self, existing: object) -> None:
-        if not (self.overwrite or self.append or self.overwrite_partitions):
+        """Refuses to touch an existing output unless the caller has said what should happen to it."""
+        if self.mode == "new":
             raise SparktreeError(
                 f"{existing} already exists. Choose another name, or pass {spell('overwrite')}, "
                 f"{spell('overwrite_partitions')} or {spell('append')}."
             )
 
     def partitions(self, columns: Sequence[str]) -> list[str]:
+        """Returns the columns to partition by, spelled as they are in `columns`."""
         return [require_column(name, columns, "partition") for name in self.partition_by]
 
 

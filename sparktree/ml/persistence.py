@@ -49,7 +49,7 @@ class _Writer(MLWriter):
             with staged(place) as stage:
                 self.saveImpl(stage.draft.uri)
                 stage.take_turn()
-                stage.publish()
+                stage.publish("all")
         else:
             self.saveImpl(place.uri)
 

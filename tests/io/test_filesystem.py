@@ -1,11 +1,13 @@
+import pyarrow as pa
 import pytest
 
 from sparktree import ModelFileError, SparktreeError
 from sparktree.io import load_tree, save_tree
-from sparktree.io.filesystem import HadoopPlace, LocalPlace, local, locate
+from sparktree.io.filesystem import HadoopPlace, LocalPlace, locate
 from sparktree.io.formats import is_data_file
+from sparktree.io.options import WriteOptions
 from sparktree.io.output.staging import staged
-from sparktree.io.writing import refuse_overlap
+from sparktree.io.writing import refuse_overlap, write_table
 from tests.support.training import FISH, fit
 
 
@@ -14,16 +16,16 @@ def place(request, tmp_path, monkeypatch):
     if request.param == "hadoop":
         return HadoopPlace(f"file:{tmp_path}/out", request.getfixturevalue("spark"))
     if request.param != "local":
-        monkeypatch.setattr(local, "_exchange", lambda *_: False)
+        monkeypatch.setattr(LocalPlace, "exchange", lambda *_: False)
     return LocalPlace(tmp_path / "out")
 
 
 def test_files_and_folders_replace_each_other(place, tmp_path):
     for name in ("one", "two", "", "", "three"):
         with staged(place) as stage:
-            stage.draft.child(name).write_bytes(b"drafted")
+            stage.draft.child(name or "only").write_bytes(b"drafted")
             stage.take_turn()
-            stage.publish()
+            stage.publish("all") if name else stage.publish_one_file()
         assert set(filter(is_data_file, place.files())) == {name}
     place.child("three").write_bytes(b"written")
     assert place.child("three").read_bytes(2, 3) == b"itt"
@@ -32,8 +34,7 @@ def test_files_and_folders_replace_each_other(place, tmp_path):
 
 def test_a_private_result_stays_private(tmp_path):
     (tmp_path / "out").mkdir(0o700)
-    (tmp_path / "draft").mkdir(0o755)
-    LocalPlace(tmp_path / "out").replace_at_once(LocalPlace(tmp_path / "draft"))
+    write_table(pa.table({"x": [1]}), tmp_path / "out", WriteOptions(overwrite=True))
     assert (tmp_path / "out").stat().st_mode & 0o777 == 0o700
 
 

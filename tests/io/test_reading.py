@@ -77,7 +77,7 @@ def test_json_is_typed_as_csv_is(spark, tmp_path):
     ("name", "content", "message"),
     [
         ("_x.csv", "a,b\n1,2\n", "Rename _x.csv"),
-        ("book.xlsx", "", "not handle .xlsx"),
+        ("book.xls", "", "not handle .xls"),
         ("iris.arff", "", "Weka's ARFF"),
         ("data", "a,b\n1,2\n", "Pass format='csv'"),
         ("d.json", "", "d.json is empty"),

@@ -20,7 +20,7 @@ from sparktree.io.output.base import observed
 from sparktree.io.request import Copies
 from sparktree.io.writing import find_output
 from sparktree.metrics.drift import Drift
-from sparktree.spark.columns import column, dtype_of
+from sparktree.spark.columns import column
 from sparktree.spark.compat import run_job
 from sparktree.spark.score import score
 
@@ -39,6 +39,9 @@ def run(args: argparse.Namespace) -> None:
     # The job counts as unfinished until Spark has stopped too, which takes long enough to be killed in.
     with ExitStack() as cleanup, session(args) as spark:
         drift = _score(spark, args, writing, cleanup)
+    if drift is None:
+        log.info(f"Nothing was written: an earlier run has already added these rows to {args.output}")
+        return
     for each in drift.columns:
         if each.unseen_rows:
             warn(
@@ -49,11 +52,15 @@ def run(args: argparse.Namespace) -> None:
     log.info(f"Wrote {drift.rows:,} rows to {args.output}")
 
 
-def _score(spark: SparkSession, args: argparse.Namespace, writing: WriteOptions, cleanup: ExitStack) -> Drift:
+def _score(
+    spark: SparkSession, args: argparse.Namespace, writing: WriteOptions, cleanup: ExitStack
+) -> Drift | None:
     model, source = load_model(args, spark), source_of(spark, args)
     output = find_output(spark, args.output, writing, chain([locate(args.model, spark)], source.places()))
+    if output.is_written():
+        return None
     log.info(f"Scoring {args.data}")
-    there = {each.name: dtype_of(each.dataType) for each in output.schema() or ()}
+    there = output.column_types()
     table = read_for_model(source, model, copies=Copies(output.format, args.keep, there, args.partition_by))
 
     args.contributions |= args.contributions_of is not None
@@ -81,8 +88,7 @@ def _score(spark: SparkSession, args: argparse.Namespace, writing: WriteOptions,
 
     columns = [*map(column, table.copies.values()), *added.values()]
     rows = scored.observe(observation, traffic).select(*columns).toDF(*table.copies, *added)
-    output.write(rows, approve, cleanup)
-    return drift(True)
+    return drift(True) if output.write(rows, approve, cleanup) else None
 
 
 def _refuse_clash(kept: list[str], added: list[str]) -> None:

@@ -1,132 +1,213 @@
-"""Output to Delta and Iceberg tables, whose own commit makes a write all or nothing."""
+"""Output to Delta and Iceberg tables, through their own inserts. Each write is one commit."""
 
 import re
+import uuid
+from collections import defaultdict
 from contextlib import ExitStack
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
-from pyspark.sql.types import StructType
 
-from sparktree.core.errors import SparktreeError
+from sparktree.core.errors import SparktreeError, warn
+from sparktree.core.spec import name_some
+from sparktree.export.sql.dialects import Spark, backticked
 from sparktree.io import catalog
 from sparktree.io.filesystem import Place
-from sparktree.io.formats import is_data_file, lake_format
+from sparktree.io.formats import lake_format
 from sparktree.io.options import WriteOptions
-from sparktree.io.output.base import Approval, Destination
+from sparktree.io.output.base import Approval
+from sparktree.io.output.journal import data_files
+from sparktree.io.output.table import TableOutput
 from sparktree.spark.columns import column
-from sparktree.spark.compat import run_job
+from sparktree.spark.compat import cached, run_job
+
+#: The name under which a run id is kept: in Iceberg a snapshot's property, in Delta a prefix of `txnAppId`.
+_RUN_ID = "sparktree.run-id"
+#: Iceberg says this if it is asked to replace some of the rows in a file.
+_MIXED_FILE = "Cannot delete file where some, but not all, rows match"
 
 
-class LakeOutput(Destination):
-    """A table in the catalog, or at a path."""
+class LakeOutput(TableOutput):
+    """A Delta or Iceberg table, by its name in a catalog or by its path."""
 
     def __init__(
         self,
         spark: SparkSession,
         target: str | Place,
-        existing: catalog.Details | None,
         format: str,
         writing: WriteOptions,
+        existing: catalog.Details | None = None,
     ) -> None:
-        place = target if isinstance(target, Place) else existing.location if existing else None
-        super().__init__(spark, place, format, writing)
-        self.target, self.existing = target, existing
-        self.exists = existing is not None
-        if isinstance(target, Place) and lake_format(target):
-            # A first write that was killed leaves an empty log.
-            self.exists = format != "delta" or any(map(is_data_file, target.child("_delta_log").files()))
+        #: The table's folder, if the user named that and not a table in a catalog.
+        self.path = target if isinstance(target, Place) else None
+        name = f"{format}.{backticked(target.uri)}" if isinstance(target, Place) else target
+        if self.path and format == "iceberg" and lake_format(self.path):
+            existing = catalog.Details(format, self.path, list(writing.partition_by), {})
+        elif self.path and data_files(self.path.child("_delta_log")):  # A killed first write leaves it empty.
+            existing = catalog.describe(spark, name)
+        super().__init__(spark, name, format, writing, existing)
+        self.place = self.path or self.place
+        #: Only this option of Delta's lets a write change the table's definition at will.
+        self._redefines = self.mode == "all" and (writing.option("overwriteSchema") or "").lower() == "true"
+        if writing.run_id:
+            delta = {"txnAppId": f"{_RUN_ID}:{writing.run_id}", "txnVersion": "0"}
+            self.options |= delta if format == "delta" else {f"snapshot-property.{_RUN_ID}": writing.run_id}
 
     def check(self) -> None:
-        target = self.target
-        if self.exists:
-            self.writing.refuse_unasked(target)
+        """Refuses what the table would ignore, and a folder of other files."""
+        if self.path and self.format == "iceberg" and (not self.existing or self.mode == "partitions"):
+            raise SparktreeError(
+                "Spark creates an Iceberg table, or replaces its partitions, only through a catalog. "
+                "Name table:CATALOG.DB.NAME."
+            )
+        if self.existing:
+            self.writing.refuse_unasked(self.path or f"The table {self.name}")
+            if self.mode != "partitions" and not self._redefines:
+                self._check_partitions(self.existing)
             if ignored := [key for key in self.options if key.lower().startswith("delta.")]:
                 raise SparktreeError(
-                    f"{ignored[0]} is a property of the table {target}. Set it with ALTER TABLE."
+                    f"{ignored[0]} is a property of the table {self.name}. Set it with ALTER TABLE."
                 )
-        elif isinstance(target, Place):
-            if self.format == "iceberg":
-                raise SparktreeError(
-                    "Spark creates Iceberg tables only in a catalog. Name table:CATALOG.DB.NAME."
-                )
-            if not lake_format(target) and any(True for _ in target.files()):
-                raise SparktreeError(f"Refusing to write {target}: it exists, and is not a Delta table.")
+        elif self.path and not lake_format(self.path) and any(True for _ in self.path.files()):
+            raise SparktreeError(f"Refusing to write {self.path}: it exists, and is not a Delta table.")
 
-    def schema(self) -> StructType | None:
-        return self._earlier_rows().schema if self.exists and not self._replaces_all else None
+    def _table(self, part: str = "") -> DataFrame:
+        """Returns the table's rows, or those of one of Iceberg's metadata tables, such as `snapshots`."""
+        if self.path:
+            return self.spark.read.load(self.path.uri + (part and f"#{part}"), self.format)
+        return self.spark.table(self.name + (part and f".{part}"))
 
-    @property
-    def _replaces_all(self) -> bool:
-        return self.mode == "all" and not self.writing.option("replaceWhere")
+    def column_types(self) -> dict[str, str]:
+        """Returns the types of the table's columns, unless the write will define them anew."""
+        return {} if self._redefines else super().column_types()
 
-    def _earlier_rows(self) -> DataFrame:
-        if isinstance(self.target, Place):
-            return self.spark.read.format(self.format).load(self.target.uri)
-        return self.spark.table(self.target)
+    def is_written(self) -> bool:
+        """Tells whether an Iceberg snapshot has this run id. Delta tells only when it is asked to write."""
+        if not (self.writing.run_id and self.existing and self.format == "iceberg"):
+            return False
+        if not self.path:
+            self.spark.catalog.refreshTable(self.name)
+        marked = self._table("snapshots").where(F.col("summary")[_RUN_ID] == self.writing.run_id)
+        # A snapshot that was rolled back is no part of the table.
+        return not marked.join(self._table("history").where("is_current_ancestor"), "snapshot_id").isEmpty()
 
-    def write(self, rows: DataFrame, approve: Approval, cleanup: ExitStack) -> None:
+    def write(self, rows: DataFrame, approve: Approval, cleanup: ExitStack) -> bool:
+        """Commits the rows. Delta makes no commit if it has seen their `txnAppId` before."""
         approve(False)
-        run_job(self.spark, "Writing", lambda: self._commit(rows))
+        if self.is_written():
+            return False
+        may_skip = self.existing and (self.writing.run_id or self.writing.option("txnAppId"))
+        version = self._delta_version() if may_skip and self.format == "delta" else None
+        with self._explaining_misfits():
+            run_job(self.spark, "Writing", lambda: self._commit(rows))
+        return version is None or self._delta_version() != version
+
+    def _delta_version(self) -> int:
+        return self.spark.sql(f"DESCRIBE HISTORY {self.name} LIMIT 1").collect()[0]["version"]
 
     def _commit(self, rows: DataFrame) -> None:
-        partitions = self.writing.partitions(rows.columns)
-        reshapes = self.exists and self._replaces_all and self._differs(rows, partitions)
-        options = {**self._column_mapping(rows), **self.options}
-        if isinstance(self.target, Place):
-            implied = {"overwriteSchema": "true"} if reshapes else {}
-            self._save(rows, self.target, partitions, implied | options)
-        elif not self.existing or reshapes:
-            self._define(rows, self.target, partitions, options)
-        elif self.mode == "append":
-            rows.writeTo(self.target).options(**options).append()
-        elif self.mode == "partitions":
-            rows.writeTo(self.target).options(**options).overwritePartitions()
+        keys, options = self.writing.partitions(rows.columns), self.options
+        if not self.existing or self._redefines or (self.path and self.format == "iceberg"):
+            self._save(rows, keys)
+            return
+        lacking, added = self._compare_columns(rows)
+        scope = self.writing.option("replaceWhere")
+        if self.mode == "all" and not scope:
+            if lacking:
+                warn(f"{self.name} keeps {name_some([each.name for each in lacking])}, with no values.")
+            if self.format == "delta":
+                merges = (self.writing.option("overwriteSchema") or "").lower() != "false"
+                options = {"mergeSchema": str(merges and bool(added or lacking))} | options
+            else:
+                self._add_columns(added)
+                rows = rows.select("*", *(F.lit(None).cast(f.dataType).alias(f.name) for f in lacking))
+        options = {key: value for key, value in options.items() if key.lower() != "replacewhere"}
+        writer = rows.writeTo(self.name).options(**options)
+        if self.mode == "append":
+            writer.append()
+        elif self.mode == "all":
+            writer.overwrite(F.expr(scope or "true"))
+        elif not keys or (self.format == "delta" and keys == self.existing.partitions):
+            writer.overwritePartitions()
         else:
-            options = {key: value for key, value in options.items() if key.lower() != "replacewhere"}
-            scope = F.expr(self.writing.option("replaceWhere") or "true")
-            rows.writeTo(self.target).options(**options).overwrite(scope)
+            # The rows are read twice: once for their keys, and once to write them.
+            with cached(rows):
+                self._replace_rows_with_keys(rows, keys)
 
-    def _differs(self, rows: DataFrame, partitions: list[str]) -> bool:
-        """Whether the table must be defined anew. Otherwise it keeps its partitioning."""
-        if (self.writing.option("overwriteSchema") or "").lower() == "false" or self.writing.option(
-            "mergeSchema"
-        ):
-            return False
-        repartitions = partitions and not (self.existing and self.existing.partitions == partitions)
-        return bool(repartitions) or sorted(rows.dtypes) != sorted(self._earlier_rows().dtypes)
+    def _save(self, rows: DataFrame, partitions: list[str]) -> None:
+        """Writes with Spark's older interface, which alone creates a table at a path or redefines one."""
+        if self.existing and not partitions:
+            partitions = [name for name in self.existing.partitions if name in rows.columns]
+        options = {"overwrite-mode" if self.format == "iceberg" else "partitionOverwriteMode": "static"}
+        if self.format == "delta" and any(re.search(r"[ ,;{}()\n\t=]", name) for name in rows.columns):
+            options["delta.columnMapping.mode"] = "name"  # Delta needs this for `probability_<=50K`.
+        # Saving over a table that another job has created meanwhile would replace its definition.
+        mode = "append" if self.mode == "append" else "overwrite" if self.existing else "error"
+        writer = rows.write.options(**options | self.options)
+        save, target = (writer.save, self.path.uri) if self.path else (writer.saveAsTable, self.name)
+        is_iceberg_path = self.path and self.format == "iceberg"
+        save(target, self.format, mode, None if is_iceberg_path else partitions or None)
 
-    def _save(self, rows: DataFrame, place: Place, partitions: list[str], options: dict[str, str]) -> None:
-        writer = rows.write.format(self.format).mode(
-            {"new": "error", "append": "append"}.get(self.mode, "overwrite")
+    def _replace_rows_with_keys(self, rows: DataFrame, keys: list[str]) -> None:
+        """Replaces the rows that have the same values in `keys` as some new row.
+
+        Spark's own dynamic overwrite replaces whole partitions of the table. A partition such as
+        `months(dt)` also holds other dates, which must stay.
+        """
+        condition = _holds_keys_of(rows, keys)
+        try:
+            rows.writeTo(self.name).options(**self.options).overwrite(F.expr(condition))
+        except Exception as error:
+            if _MIXED_FILE not in str(error):
+                raise
+            self._merge(rows, keys)
+
+    def _merge(self, rows: DataFrame, keys: list[str]) -> None:
+        """Has Iceberg rewrite the files that hold both rows to replace and rows to keep, in one commit."""
+        if self.options:
+            raise SparktreeError(
+                f"Some files of {self.name} must be rewritten, which Iceberg does with the table's own "
+                f"properties. Drop the writer option {next(iter(self.options))}."
+            )
+        # Beside the new rows, the source has one marked row for each key, which deletes the old rows.
+        marks = rows.select(*map(column, keys)).distinct().withColumn("_sparktree_deletes", F.lit(True))
+        view = f"sparktree_{uuid.uuid4().hex}"
+        rows.unionByName(marks, allowMissingColumns=True).createTempView(view)
+        same_keys = " AND ".join(f"old.{name} <=> new.{name}" for name in map(backticked, keys))
+        names = list(map(backticked, rows.columns))
+        try:
+            self.spark.sql(f"""
+                MERGE INTO {self.name} AS old USING {view} AS new
+                ON new._sparktree_deletes AND {same_keys} AND ({_holds_keys_of(rows, keys, "old.")})
+                WHEN MATCHED THEN DELETE
+                WHEN NOT MATCHED AND new._sparktree_deletes IS NULL
+                THEN INSERT ({", ".join(names)}) VALUES ({", ".join(f"new.{name}" for name in names)})""")
+        finally:
+            self.spark.catalog.dropTempView(view)
+
+
+def _holds_keys_of(rows: DataFrame, keys: list[str], qualifier: str = "") -> str:
+    """Returns a SQL condition that is true where the columns `keys` have the values of one of the rows."""
+    types = [dict(rows.dtypes)[name] for name in keys]
+    # A time needs its offset, since one hour of the year comes twice.
+    texts = [
+        F.date_format(column(name), "yyyy-MM-dd HH:mm:ss.SSSSSSXXXXX")
+        if dtype == "timestamp"
+        else column(name)
+        for name, dtype in zip(keys, types, strict=True)
+    ]
+    names = [qualifier + backticked(name) for name in keys]
+
+    def is_among(at: int, values: list[str | None]) -> str:
+        known = [f"CAST({Spark().text(each)} AS {types[at]})" for each in values if each is not None]
+        tests = [f"{names[at]} IN ({', '.join(known)})"] * bool(known) + [f"{names[at]} IS NULL"] * (
+            None in values
         )
-        if self.mode == "partitions" or self._replaces_all:
-            key = "overwrite-mode" if self.format == "iceberg" else "partitionOverwriteMode"
-            writer = writer.option(key, "static" if self._replaces_all else "dynamic")
-        writer = writer.options(**options)
-        (writer.partitionBy(*partitions) if partitions else writer).save(place.uri)
+        return f"({' OR '.join(tests)})"
 
-    def _define(self, rows: DataFrame, name: str, partitions: list[str], options: dict[str, str]) -> None:
-        for each in self._earlier_rows().schema if self.existing else ():
-            if "comment" in each.metadata and each.name in rows.columns:
-                rows = rows.withColumn(
-                    each.name,
-                    column(each.name).alias(each.name, metadata={"comment": each.metadata["comment"]}),
-                )
-        writer = rows.writeTo(name).using(self.format).options(**options)
-        properties = {key: value for key, value in options.items() if key.lower().startswith("delta.")}
-        if self.existing:
-            # Iceberg keeps properties itself, and Delta works out its protocol and its column ids.
-            stored = catalog.properties(self.spark, name) if self.format == "delta" else {}
-            derived = r"delta\.(min\w+Version|columnMapping\.maxColumnId)"
-            properties |= {key: value for key, value in stored.items() if not re.fullmatch(derived, key)}
-            properties |= {"comment": self.existing.comment} if self.existing.comment else {}
-            partitions = partitions or [name for name in self.existing.partitions if name in rows.columns]
-        for key, value in properties.items():
-            writer = writer.tableProperty(key, value)
-        writer = writer.partitionedBy(*map(column, partitions)) if partitions else writer
-        writer.replace() if self.existing else writer.create()
-
-    def _column_mapping(self, rows: DataFrame) -> dict[str, str]:
-        """Delta takes a name such as `probability_<=50K` only with column mapping."""
-        awkward = any(re.search(r"[ ,;{}()\n\t=]", name) for name in rows.columns)
-        return {"delta.columnMapping.mode": "name"} if self.format == "delta" and awkward else {}
+    # Keys that differ only in their last column share one IN, which keeps the condition short.
+    last_values = defaultdict(list)
+    for *others, last in rows.select(*(each.cast("string") for each in texts)).distinct().collect():
+        last_values[tuple(others)].append(last)
+    groups = [[*([each] for each in others), lasts] for others, lasts in last_values.items()]
+    return " OR ".join(" AND ".join(map(is_among, range(len(keys)), group)) for group in groups) or "false"

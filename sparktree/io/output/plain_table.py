@@ -1,78 +1,77 @@
-"""Output to a catalog table of Parquet or ORC files. The files change, and the table's definition stays."""
+"""Output to a catalog table of Parquet or ORC files.
+
+Spark's own insert is not safe here: an overwrite deletes the old rows before it computes the new ones, and
+two appends share one staging folder. So the files are published as those of any folder are. Spark fits the
+rows to the table beforehand, and brings the catalog up to date afterwards.
+"""
 
 import re
 from contextlib import ExitStack
 from dataclasses import replace
 
-from pyspark.errors import AnalysisException
-from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql.types import FractionalType, IntegralType, StructType
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.types import StructField, StructType
 
 from sparktree.core.errors import SparktreeError
-from sparktree.core.spec import find_column, name_some
-from sparktree.export.sql.dialects import backticked
+from sparktree.core.spec import name_some
 from sparktree.io import catalog
 from sparktree.io.filesystem import Place
-from sparktree.io.formats import is_data_file, refuse_inside_table
-from sparktree.io.options import WriteOptions
-from sparktree.io.output.base import Approval, Destination
-from sparktree.io.output.files import FileOutput
-from sparktree.spark.compat import is_connect
+from sparktree.io.output.base import Approval
+from sparktree.io.output.journal import data_files
+from sparktree.io.output.spark_files import SparkFiles
+from sparktree.io.output.table import TableOutput
+from sparktree.spark.columns import column
+from sparktree.spark.compat import driver_jvm
+
+#: Spark shows a CHAR or VARCHAR column as a string, and keeps its declared type under this key.
+_DECLARED_TYPE = "__CHAR_VARCHAR_TYPE_STRING"
 
 
-class _TableFolder(FileOutput):
-    """The catalog has settled the columns and the partitions, and Hive names its files in other ways."""
+class _TableFolder(SparkFiles):
+    """The folder of a table. The catalog has settled its columns, and Hive names its files in other ways."""
 
     _own_file = re.compile(r"([^/]+=[^/]*/)*([^/]+|[._].*)")
-
-    def __init__(self, spark: SparkSession, place: Place, format: str, writing: WriteOptions) -> None:
-        super().__init__(spark, place, format, writing)
-        self._sample = None
+    _has_sample = False
 
 
-class PlainTableOutput(Destination):
-    def __init__(
-        self,
-        spark: SparkSession,
-        name: str,
-        existing: catalog.Details | None,
-        format: str,
-        writing: WriteOptions,
-    ) -> None:
-        super().__init__(spark, existing.location if existing else None, format, writing)
-        self.name, self.existing = name, existing
+class PlainTableOutput(TableOutput):
+    """A Parquet or ORC table, of Spark's own kind or Hive's."""
 
     def check(self) -> None:
+        """Refuses a table whose files cannot be changed safely."""
         if not (existing := self.existing):
             return
-        if existing.is_bucketed:
+        self.writing.refuse_unasked(f"The table {self.name}")
+        self._check_partitions(existing)
+        if "Num Buckets" in existing.facts:
             raise SparktreeError(f"{self.name} is bucketed, and sparktree writes no buckets.")
-        if not (folder := self._reachable_folder(existing)):
+        if not (files := self._files(existing)):
             raise SparktreeError(
                 f"Only a program that reaches the files of {self.name} can change them safely, and a Spark "
                 "Connect client does not. Use a Delta or Iceberg table, a new table, or spark-submit."
             )
-        refuse_inside_table(folder)
-        self._files(existing, folder).check()
-        if existing.partitions and self._partitions_elsewhere(folder):
-            self.spark.sql(f"MSCK REPAIR TABLE {self.name} DROP PARTITIONS")  # Those whose folders are gone.
-            if strays := self._partitions_elsewhere(folder):
+        files.check()
+        if existing.partitions and self._partitions_outside(files.place):
+            self.spark.sql(f"MSCK REPAIR TABLE {self.name} DROP PARTITIONS")  # Drops those with no folder.
+            if strays := self._partitions_outside(files.place):
                 raise SparktreeError(
-                    f"Refusing to write {self.name}: its partition {strays[0]} is not in {folder}."
+                    f"Refusing to write {self.name}: its partition {strays[0]} is not in {files.place}."
                 )
 
-    def _reachable_folder(self, table: catalog.Details) -> Place | None:
-        folder = table.location
-        return None if not folder or (is_connect(self.spark) and not folder.exists()) else folder
-
-    def _partitions_elsewhere(self, folder: Place) -> list[str]:
+    def _partitions_outside(self, folder: Place) -> list[str]:
         present = {name.rpartition("/")[0].lower() for name in folder.files()}
         listed = [row[0] for row in self.spark.sql(f"SHOW PARTITIONS {self.name}").collect()]
         return [name for name in listed if name.lower() not in present and not folder.child(name).exists()]
 
-    def _files(self, table: catalog.Details, folder: Place) -> FileOutput:
-        stored = catalog.properties(self.spark, self.name)
-        options = {key: value for key, value in stored.items() if key.startswith(f"{self.format}.")}
+    def _files(self, table: catalog.Details) -> SparkFiles | None:
+        """Returns the table's folder as an output, or None if this program cannot reach it."""
+        folder = table.location
+        if not folder or not (driver_jvm(self.spark) or folder.exists()):
+            return None
+        stored = re.findall(r"[\[ ]([\w.#]+)=([^,\]]*)", table.facts.get("Storage Properties", ""))
+        stored += self.spark.sql(f"SHOW TBLPROPERTIES {self.name}").collect()
+        options = {key: value for key, value in stored if re.match(rf"compression$|{self.format}\.", key)}
         writing = replace(
             self.writing,
             options={**options, **self.writing.options},
@@ -81,63 +80,83 @@ class PlainTableOutput(Destination):
         )
         return _TableFolder(self.spark, folder, self.format, writing)
 
-    def schema(self) -> StructType | None:
-        return self.spark.table(self.name).schema if self.existing else None
+    def is_written(self) -> bool:
+        """Tells whether the table's folder holds the append with this run id."""
+        files = self._files(self.existing) if self.existing and self.writing.run_id else None
+        if not (self.existing and files and files.is_written()):
+            return False
+        self._update_catalog(self.existing)  # The earlier job may have been killed before it did this.
+        return True
 
-    def write(self, rows: DataFrame, approve: Approval, cleanup: ExitStack) -> None:
+    def write(self, rows: DataFrame, approve: Approval, cleanup: ExitStack) -> bool:
+        """Creates the table if need be, and publishes the rows in its folder."""
         table = self.existing or self._create(rows)
-        folder = self._reachable_folder(table)
+        files = self._files(table)
         try:
-            fitted = self._fitted(rows)
-            if folder:
-                self._files(table, folder).write(fitted, approve, cleanup)
-            else:  # The table is new, so there is nothing to lose.
-                approve(False)
-                fitted.write.options(**self.options).insertInto(self.name)
+            fitted, added = self._fitted(rows)
+
+            def approve_and_widen(was_computed: bool) -> None:
+                approve(was_computed)
+                self._add_columns(added)
+
+            if files:
+                is_new = files.write(fitted, approve_and_widen, cleanup)
+                self._update_catalog(table)
+                return is_new
+            if self.writing.run_id:
+                raise SparktreeError(
+                    f"A Spark Connect client cannot keep a run id with {self.name}. Use Delta or Iceberg."
+                )
+            approve(False)
+            fitted.write.options(**self.options).insertInto(self.name)  # A new table has nothing to lose.
+            return True
         except BaseException:
-            if not self.existing and not (folder and any(map(is_data_file, folder.files()))):
+            if not self.existing and not (files and data_files(files.place)):
                 self.spark.sql(f"DROP TABLE IF EXISTS {self.name}")
             raise
-        if added := fitted.schema.fields[len(self.spark.table(self.name).columns) :]:
-            columns = ", ".join(f"{backticked(each.name)} {each.dataType.simpleString()}" for each in added)
-            self.spark.sql(f"ALTER TABLE {self.name} ADD COLUMNS ({columns})")
-        if table.partitions:
-            self.spark.sql(f"MSCK REPAIR TABLE {self.name} SYNC PARTITIONS")
-        self.spark.catalog.refreshTable(self.name)
 
     def _create(self, rows: DataFrame) -> catalog.Details:
-        writer = self.spark.createDataFrame([], rows.schema).write.format(self.format)
-        partitions = self.writing.partitions(rows.columns)
-        writer = writer.partitionBy(*partitions) if partitions else writer
-        writer.mode("error" if self.mode == "new" else "ignore").saveAsTable(self.name)
+        mode = "error" if self.mode == "new" else "ignore"
+        writer = self.spark.createDataFrame([], rows.schema).write
+        writer.saveAsTable(self.name, self.format, mode, self.writing.partitions(rows.columns) or None)
         created = catalog.describe(self.spark, self.name)
         assert created is not None
         return created
 
-    def _fitted(self, rows: DataFrame) -> DataFrame:
-        """The table's columns, in its types. Replacing all of its rows may add more."""
-        schema = self.spark.table(self.name).schema
-        lacking = [name for name in schema.names if not find_column(name, rows.columns)]
-        extra = [each for each in rows.schema if not find_column(each.name, schema.names)]
-        # New names go through Spark's SQL parser, which would fill in ${...}.
-        if lacking or any(self.mode != "all" or "${" in each.name for each in extra):
+    def _fitted(self, rows: DataFrame) -> tuple[DataFrame, list[StructField]]:
+        """Returns the rows in the table's own columns and types, and any columns that an overwrite adds."""
+        schema = self._table().schema
+        lacking, added = self._compare_columns(rows)
+        if lacking or (added and self.mode != "all"):
             raise SparktreeError(
                 f"The table {self.name} has the columns {name_some(schema.names)}, and the new rows have "
                 f"{name_some(rows.columns)}. Write the same columns, or drop the table first."
             )
-        for each in rows.schema:
-            name = find_column(each.name, schema.names)
-            if (
-                name
-                and isinstance(each.dataType, FractionalType)
-                and isinstance(schema[name].dataType, IntegralType)
-            ):
-                raise SparktreeError(
-                    f"{name!r} holds whole numbers in {self.name}, and the new ones have fractions."
-                )
-        try:
-            fitted = rows.to(StructType([*schema, *extra]))
+        with self._explaining_misfits():
+            fitted = rows.to(StructType([*schema, *added]))
+            limited = {each.name: _within_length(each) for each in schema if _DECLARED_TYPE in each.metadata}
+            fitted = fitted.withColumns(limited) if limited else fitted
             fitted.schema  # noqa: B018 - Spark Connect checks a plan only when asked for its schema.
-        except AnalysisException as error:
-            raise SparktreeError(f"The rows do not fit {self.name}: {str(error).splitlines()[0]}") from None
-        return fitted
+        return fitted, added
+
+    def _update_catalog(self, table: catalog.Details) -> None:
+        if table.partitions:
+            self.spark.sql(f"MSCK REPAIR TABLE {self.name} SYNC PARTITIONS")
+        if "Statistics" in table.facts:
+            # Spark drops or renews a table's statistics after every insert, even one of no rows.
+            self.spark.createDataFrame([], self._table().schema).coalesce(1).write.insertInto(self.name)
+        self.spark.catalog.refreshTable(self.name)
+
+
+def _within_length(field: StructField) -> Column:
+    """Applies SQL's rule for CHAR and VARCHAR: only trailing spaces may be cut off, and CHAR is padded."""
+    declared, text = field.metadata[_DECLARED_TYPE], column(field.name)
+    if not (parts := re.fullmatch(r"(var)?char\((\d+)\)", declared)):
+        raise SparktreeError(
+            f"Cannot check the lengths inside {field.name!r}, whose type is {declared}. "
+            "Use a Delta or Iceberg table, or STRING inside nested types."
+        )
+    length = int(parts[2])
+    refusal = F.raise_error(F.lit(f"A value of {field.name!r} is too long for its type, {declared}."))
+    fitted = F.substring(text, 1, length) if parts[1] else F.rpad(text, length, " ")
+    return F.when(F.length(F.rtrim(text)) > length, refusal).otherwise(fitted)
