@@ -32,6 +32,7 @@ if TYPE_CHECKING:  # For editors and type checkers, which do not run `__getattr_
     from sparktree.ml.models import ForestRegressorModel as ForestRegressorModel
     from sparktree.ml.models import TreeClassifierModel as TreeClassifierModel
     from sparktree.ml.models import TreeRegressorModel as TreeRegressorModel
+    from sparktree.reporting import report as report
     from sparktree.tree import Tree as Tree
 
 # Names load on first use, so that a Tree needs no pyspark and an executor imports only what it runs.
@@ -62,6 +63,7 @@ _HOMES = {
     "importances": "interpret.importances",
     "load": "loading",
     "rank_features": "assess",
+    "report": "reporting",
     "segments": "assess",
 }
 

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 from sparktree.core.dtypes import dtype_of
 from sparktree.core.errors import SparktreeError
+from sparktree.core.fitted import FittedModel
 from sparktree.core.inputs.rows import feature_values, in_pieces
 from sparktree.core.inputs.tables import is_spark_frame, named_columns, to_arrow
 from sparktree.core.spec import Feature
@@ -35,6 +36,14 @@ class AnyTable:
 
             return columns.dtype_of(self._rows.schema[name].dataType)
         return dtype_of(to_arrow(name, self._rows.values(name)).type)
+
+    def share(self, model: FittedModel) -> Callable[[], FittedModel]:
+        """Returns a function by which a task gets the model. On Spark, the model travels as a broadcast."""
+        if not self._is_spark:
+            return lambda: model
+        from sparktree.spark.shipping import ShippedModel
+
+        return ShippedModel(self._rows.sparkSession, model).get
 
     def reduce(
         self,

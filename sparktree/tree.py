@@ -10,7 +10,6 @@ from sparktree.core.errors import SparktreeError
 from sparktree.core.fitted import FittedTree
 from sparktree.explain.node import Node
 from sparktree.explain.reasons import leaves
-from sparktree.explain.rules import Rules, rules
 from sparktree.explain.view import TreeView
 from sparktree.export.from_dict import from_dict
 from sparktree.export.pmml.document import to_pmml
@@ -21,6 +20,7 @@ from sparktree.learn.prune.resize import PruningStep, prune_to, pruning_path
 from sparktree.predictor import Predictor, lists_settings
 from sparktree.render.dot import to_dot
 from sparktree.render.page.render import to_html
+from sparktree.render.rules import Rules, rules
 from sparktree.render.svg import to_svg
 from sparktree.render.text import to_text
 
@@ -85,6 +85,9 @@ class Tree(Predictor, FittedTree):
 
     def _repr_svg_(self) -> str:
         return self.to_svg()
+
+    def _repr_html_(self) -> str:
+        return f'<div class="tex2jax_ignore mathjax_ignore" style="overflow:auto">{self.to_svg()}</div>'
 
     def to_html(self, max_depth: int | None = None, dialect: str = "spark") -> str:
         """Returns a page that needs no network, with the tree, its rules, importances and training."""

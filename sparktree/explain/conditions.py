@@ -1,4 +1,4 @@
-"""What a branch asks of a row, and what a whole path asks once its tests are merged."""
+"""What a branch asks of a row, and what a whole path asks once its splits are merged."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from sparktree.core.spec import Feature
-from sparktree.explain.display import show, some
+from sparktree.explain.display import listed, show
 
 EVERY_ROW = "all rows"
 #: Up to this many categories are named, even where those left out are fewer.
@@ -17,20 +17,20 @@ _SHORT_LIST = 6
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Condition:
-    """The values of one feature that pass. With nothing else set: every value that is not missing."""
+    """Says which values of one feature pass. With no other field set, all pass but missing ones."""
 
     feature: Feature
     above: Any = None
     at_most: Any = None
-    #: Only these pass. With none, no value does.
+    #: Only these categories pass. If the tuple is empty, no value does.
     categories: tuple[Any, ...] | None = None
-    #: All but these pass, seen in training or not.
+    #: All categories but these pass, whether or not they were seen in training.
     excluded: tuple[Any, ...] = ()
     #: Whether a missing value passes too.
     missing: bool = False
 
     def narrowed(self, later: Condition) -> Condition:
-        """This condition and a later one on the same feature, as one."""
+        """Merges this condition with a later one on the same feature."""
         both, missing = (self, later), self.missing and later.missing
         above = max((each.above for each in both if each.above is not None), default=None)
         at_most = min((each.at_most for each in both if each.at_most is not None), default=None)
@@ -51,15 +51,21 @@ class Condition:
 
     @cached_property
     def text(self) -> str:
+        """The condition in words, such as "30 < age <= 60" or "plan = basic or missing"."""
         name = show(self.feature.name)
         if self.categories == () and self.missing:
             return f"{name} is missing"
-        return self._of_values(name) + " or missing" * self.missing
+        return self._of_values(name) + " or missing" * self._mentions_missing
 
     @property
     def term(self) -> str:
-        """The text, fit to stand beside an "and"."""
-        return f"({self.text})" if self.missing and self.categories != () else self.text
+        """The text, in brackets if it holds an "or", so that it can stand beside an "and"."""
+        return f"({self.text})" if self._mentions_missing and self.categories != () else self.text
+
+    @property
+    def _mentions_missing(self) -> bool:
+        """Where training met no missing value, "or missing" would only clutter the words. SQL keeps it."""
+        return self.missing and self.feature.missing_share != 0
 
     def _of_values(self, name: str) -> str:
         if self.categories is not None:
@@ -77,18 +83,19 @@ class Condition:
         return f"{name} is not missing" if self.above is None else f"{name} > {show(self.above, family)}"
 
     def _listing(self, name: str, values: Sequence[Any], for_one: str, for_many: str) -> str:
-        listed = some((show(each, self.feature.family) for each in values), len(values))
-        return f"{name} {for_one} {listed}" if len(values) == 1 else f"{name} {for_many} {{{listed}}}"
+        names = listed(values, self.feature.family)
+        return f"{name} {for_one} {names}" if len(values) == 1 else f"{name} {for_many} {{{names}}}"
 
     def __repr__(self) -> str:
         return self.text
 
 
-#: One condition for each feature tested on the way to a node, in the order of the first tests.
+#: One condition for each feature that is split on the way to a node, in the order of their first splits.
 Path = tuple[Condition, ...]
 
 
 def extended(path: Path, condition: Condition) -> Path:
+    """Adds a condition to a path, and merges it with any earlier one on the same feature."""
     for at, earlier in enumerate(path):
         if earlier.feature is condition.feature:
             return (*path[:at], earlier.narrowed(condition), *path[at + 1 :])
@@ -96,6 +103,7 @@ def extended(path: Path, condition: Condition) -> Path:
 
 
 def path_text(path: Path) -> str:
+    """Spells a path as its conditions, joined by "and"."""
     if len(path) == 1:
         return path[0].text
     return " and ".join(condition.term for condition in path) or EVERY_ROW

@@ -1,6 +1,5 @@
 """Names, values and figures as people read them. Whatever a user's text holds, it stays on one line."""
 
-import html
 import math
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -13,19 +12,17 @@ _JOINERS = "\u200c\u200d"
 _LONGEST_VALUE = 200
 _LIST_WIDTH = 60
 _WIDEST_COLUMN = 60
-_MOST_HTML_ROWS = 200
-_SIDES = {"<": "left", ">": "right"}
 
 
 def printable(text: str) -> str:
-    """The text with control characters, line breaks and direction overrides spelled out as escapes."""
+    """Returns the text with control characters, line breaks and direction overrides spelled as escapes."""
     if text.isprintable():
         return text
     return "".join(each if each.isprintable() or each in _JOINERS else repr(each)[1:-1] for each in text)
 
 
 def show(value: Any, family: str = "string") -> str:
-    """A name or a value, in quotes where it could be misread without them."""
+    """Spells a name or a value, in quotes where it could be misread without them."""
     if not isinstance(value, str):
         return format_value(value, family)
     text = clip(value, _LONGEST_VALUE)
@@ -34,12 +31,12 @@ def show(value: Any, family: str = "string") -> str:
 
 
 def clip(text: str, most: int) -> str:
-    """At most `most` characters. The middle goes, because long values often differ only at one end."""
+    """Shortens text to `most` characters. The middle goes, since long values often differ at one end."""
     return text if len(text) <= most else f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}"
 
 
 def some(items: Iterable[str], total: int) -> str:
-    """As many of `total` items as fit in a short list, and the number of the rest."""
+    """Joins as many of `total` items as fit in a short list, and says how many more there are."""
     shown: list[str] = []
     room = _LIST_WIDTH
     for item in items:
@@ -50,8 +47,13 @@ def some(items: Iterable[str], total: int) -> str:
     return ", ".join(shown)
 
 
+def listed(values: Sequence[Any], family: str) -> str:
+    """Spells values of one family of types as a short list."""
+    return some((show(each, family) for each in values), len(values))
+
+
 def number(value: float, spread: float = math.inf) -> str:
-    """Four significant digits, or more where values that lie within `spread` must be told apart."""
+    """Spells a number with four significant digits, or more if values within `spread` must be told apart."""
     if value == 0 or not math.isfinite(value):
         return f"{abs(value) if value == 0 else value:g}"
     size = math.floor(math.log10(abs(value)))
@@ -63,24 +65,25 @@ def number(value: float, spread: float = math.inf) -> str:
 
 
 def count(weight: float) -> str:
-    """A number of rows. Weights and missing values make it fractional."""
+    """Spells a number of rows, which weights and missing values can make fractional."""
     return number(weight) if weight >= 100 or weight < 0.01 else f"{weight:.2f}".rstrip("0").rstrip(".")
 
 
 def counted(weight: float, one: str, many: str = "") -> str:
+    """Spells a number with its noun, as in "1 row" or "2 leaves". `many` is an irregular plural."""
     text = count(weight)
     return f"{text} {one if text == '1' else many or one + 's'}"
 
 
 def percent(share: float) -> str:
-    """Never rounds to all or nothing."""
+    """Spells a share as a percentage. It never rounds to 0% or 100% a share that is not exactly that."""
     if 1e-12 < share < 0.0005:
         return "<0.1%"
     return ">99.9%" if 0.9995 <= share < 1 - 1e-12 else f"{share:.1%}".replace(".0%", "%")
 
 
 def width(text: str) -> int:
-    """How many cells of a terminal the text fills."""
+    """Returns how many cells of a terminal the text fills."""
     if text.isascii():
         return len(text)
     visible = (each for each in text if unicodedata.category(each) not in ("Mn", "Me", "Cf"))
@@ -88,7 +91,7 @@ def width(text: str) -> int:
 
 
 def table(rows: Sequence[Sequence[str]], align: str) -> str:
-    """Rows of printable cells in columns. `align` has a `<` or a `>` for each column."""
+    """Lines up rows of printable cells. `align` has a `<` (left) or a `>` (right) for each column."""
     widths = [min(_WIDEST_COLUMN, max(map(width, column))) for column in zip(*rows, strict=True)]
 
     def pad(cell: str, room: int, side: str) -> str:
@@ -96,29 +99,3 @@ def table(rows: Sequence[Sequence[str]], align: str) -> str:
         return cell + gap if side == "<" else gap + cell
 
     return "\n".join("  ".join(map(pad, row, widths, align)).rstrip() for row in rows)
-
-
-def html_table(rows: Sequence[Sequence[str]], align: str, caption: str = "") -> str:
-    """Like `table`, for a notebook. The first row is the header, and every cell is escaped."""
-
-    def line(row: Sequence[str], tag: str) -> str:
-        cells = (
-            f'<{tag} style="text-align:{_SIDES[side]}">{_as_html(cell)}</{tag}>'
-            for cell, side in zip(row, align, strict=True)
-        )
-        return f"<tr>{''.join(cells)}</tr>"
-
-    header, *body = rows
-    shown = [line(row, "td") for row in body[:_MOST_HTML_ROWS]]
-    if rest := len(body) - len(shown):
-        shown.append(f'<tr><td colspan="{len(align)}" style="text-align:left">… {rest:,} more</td></tr>')
-    title = f'<caption style="caption-side:top;text-align:left">{_as_html(caption)}</caption>' * bool(caption)
-    # The classes keep a notebook from reading the text between two dollar signs as mathematics.
-    return (
-        f'<table class="tex2jax_ignore mathjax_ignore">{title}'
-        f"<thead>{line(header, 'th')}</thead><tbody>{''.join(shown)}</tbody></table>"
-    )
-
-
-def _as_html(text: str) -> str:
-    return html.escape(printable(text))

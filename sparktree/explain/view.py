@@ -1,6 +1,6 @@
 """The one view of a fitted tree that rules, reasons, pictures and exports read.
 
-It alone knows how nodes are stored and what each kind of test means. Nodes are numbered level by level.
+It alone knows how nodes are stored and what each kind of split means. Nodes are numbered level by level.
 """
 
 from __future__ import annotations
@@ -29,18 +29,20 @@ HANDICAP = 2.0**-34
 
 
 class Branch(NamedTuple):
+    """One way out of a split, which leads to the node `child`."""
+
     child: int
-    #: Its share of its test's weight, by which a row blends.
+    #: Its share of the split's training weight. A row that blends goes down each branch by this share.
     share: float
     #: What it asks for by name: a comparison with a threshold or with a list of categories, or with nothing.
     operator: Operator
     value: Any
-    #: All that it takes, which for a default branch is more.
+    #: All the values that take it. A default branch takes more values than it asks for.
     condition: Condition
 
 
 class Split(NamedTuple):
-    """A test and its branches."""
+    """The question that a node asks about a feature, with a branch for each answer."""
 
     node: int
     feature: Feature
@@ -50,14 +52,17 @@ class Split(NamedTuple):
 
     @property
     def blends(self) -> bool:
+        """Whether a missing or unseen value goes down every branch."""
         return self.otherwise is None
 
     @property
     def asked(self) -> list[Branch]:
+        """The branches other than `otherwise`."""
         return [branch for branch in self.branches if branch is not self.otherwise]
 
     @property
     def asks_missing(self) -> bool:
+        """Whether the question is only whether the value is missing."""
         return self.branches[0].operator == "is missing"
 
     @property
@@ -71,9 +76,9 @@ class Split(NamedTuple):
 class Decision(NamedTuple):
     """How probabilities become a class, in a form that any language can spell."""
 
-    #: probabilities @ gains are the classes' scores. The first class within TIE of the best is predicted,
+    #: The classes' scores are `probabilities @ gains`. The first class within TIE of the best is predicted.
     gains: Array
-    #: unless this class has a probability of `cutoff` or more.
+    #: If this class has a probability of `cutoff` or more, it is predicted whatever the scores are.
     positive: int | None
     cutoff: float
 
@@ -84,23 +89,26 @@ class Decision(NamedTuple):
 
 
 def one_tree(model: FittedModel) -> FittedTree:
+    """Returns the model if it is a single tree, and raises an error that says what to do if it is not."""
     if not isinstance(model, FittedTree):
         raise SparktreeError(
-            "Leaves, rules, reasons, pictures, SQL, PMML and the native Column are those of one tree, and "
-            f"this is a forest of {model.num_trees:,}. Take a tree from it with member(index)."
+            f"Leaves, rules and pictures are those of one tree, and this is a {model.kind} of "
+            f"{model.num_trees:,}. sparktree.distil(model, rows) gives one small tree that follows it."
         )
     return model
 
 
 class TreeView:
+    """Reads a tree by its splits, branches and paths. Its arrays have shape (nodes,)."""
+
     def __init__(self, model: FittedModel) -> None:
         self.tree = tree = one_tree(model)
         self.label = tree.spec.label
         self._nodes = nodes = tree.nodes
-        #: One element per node. `class_weights` has a column per class.
+        #: `class_weights` has shape (nodes, classes).
         self.rows, self.weight, self.class_weights = nodes.rows, nodes.weight, nodes.stats
         self.depth, self.is_leaf = nodes.depth, nodes.kind == LEAF
-        #: How many categories all the tests name between them.
+        #: How many categories all the splits name between them.
         self.listed_categories = len(nodes.table_keys)
         self.children = tree.children
         self._splits: dict[int, Split] = {}
@@ -111,32 +119,31 @@ class TreeView:
 
     @cached_property
     def parents(self) -> list[int]:
+        """Each node's parent, which is -1 for the root."""
         return self._nodes.parents().tolist()
 
     @cached_property
     def leaves_under(self) -> Array:
-        leaves = self.is_leaf.astype(np.int64)
-        for tests in reversed(self._nodes.split_levels()):
-            leaves[tests] = self._nodes.sum_children(tests, leaves)
-        return leaves
+        """The number of leaves at or below each node."""
+        return self._nodes.over_leaves(self.is_leaf.astype(np.int64))
 
     def split(self, node: int) -> Split:
-        """Of a node that is no leaf."""
+        """Returns the split of a node, which must not be a leaf."""
         if node not in self._splits:
-            test = self.tree.split_at(node)
-            assert test is not None
-            asks, otherwise = _branches_of(test)
+            rule = self.tree.split_at(node)
+            assert rule is not None
+            asks, otherwise = _branches_of(rule)
             branches = [
                 Branch(child, float(self.weight[child] / self.weight[node]), *asked)
                 for child, asked in zip(self.children(node), asks, strict=True)
             ]
             self._splits[node] = Split(
-                node, test.feature, branches, None if otherwise is None else branches[otherwise]
+                node, rule.feature, branches, None if otherwise is None else branches[otherwise]
             )
         return self._splits[node]
 
     def splits(self) -> Iterator[Split]:
-        """Parents come before their children."""
+        """Yields every split, with parents before their children."""
         return map(self.split, np.flatnonzero(~self.is_leaf).tolist())
 
     def fold(
@@ -153,7 +160,10 @@ class TreeView:
         return below[0]
 
     def path(self, node: int) -> Path:
-        """Paths are made on demand and share conditions, so a deep tree costs no more than a wide one."""
+        """Returns the merged conditions that lead to a node.
+
+        Paths are made on demand and share conditions, so a deep tree costs no more than a wide one.
+        """
         ancestors = [node]
         while ancestors[-1] not in self._paths:
             ancestors.append(self.parents[ancestors[-1]])
@@ -169,6 +179,7 @@ class TreeView:
 
     @cached_property
     def decision(self) -> Decision:
+        """The tree's rule for choosing a class, with its costs or its threshold."""
         tree = self.tree
         gains = class_scores(np.eye(len(tree.classes)), tree.costs)
         if tree.threshold is None:
@@ -176,9 +187,9 @@ class TreeView:
         return Decision(gains, tree.positive_index, tree.threshold - THRESHOLD_SLACK)
 
 
-def _branches_of(test: SplitRule) -> tuple[list[tuple[Operator, Any, Condition]], int | None]:
-    """Each branch's operator, value and condition, and the branch that takes the remaining rows."""
-    match test:
+def _branches_of(rule: SplitRule) -> tuple[list[tuple[Operator, Any, Condition]], int | None]:
+    """Returns each branch's operator, value and condition, and the branch that takes the remaining rows."""
+    match rule:
         case Cut(feature, threshold, default):
             low = Condition(feature, at_most=threshold, missing=default == 0)
             high = Condition(feature, above=threshold, missing=default == 1)
@@ -189,5 +200,5 @@ def _branches_of(test: SplitRule) -> tuple[list[tuple[Operator, Any, Condition]]
                 others = sorted(each for at, group in enumerate(groups) if at != default for each in group)
                 conditions[default] = Condition(feature, excluded=tuple(others), missing=True)
             return [("in", *each) for each in zip(groups, conditions, strict=True)], default
-    only_missing = Condition(test.feature, categories=(), missing=True)
-    return [("is missing", None, only_missing), ("is not missing", None, Condition(test.feature))], 1
+    only_missing = Condition(rule.feature, categories=(), missing=True)
+    return [("is missing", None, only_missing), ("is not missing", None, Condition(rule.feature))], 1

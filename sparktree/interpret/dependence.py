@@ -16,9 +16,12 @@ from sparktree.core.errors import SparktreeError
 from sparktree.core.fitted import FittedModel
 from sparktree.core.spec import Feature, require_column
 from sparktree.core.values import to_numbers
-from sparktree.explain.display import count, html_table, number, percent, show, table
+from sparktree.explain.display import count, number, percent, show
 from sparktree.interpret.sample import Sample, sample_rows
 from sparktree.loading import predictor_and_rows
+from sparktree.metrics.result import Result, plain_rows
+from sparktree.render.effects import Effect, draw_effect
+from sparktree.render.sections import Section
 
 #: A number is shown in up to so many bands of about equal size, and a category by its commonest values.
 _BANDS, _CATEGORIES = 20, 30
@@ -27,7 +30,7 @@ _BACKGROUND_ROWS = 2_000
 
 
 @dataclass(frozen=True, repr=False)
-class Dependence:
+class Dependence(Result):
     """How a model's prediction moves with one feature, beside what the rows with each value really did."""
 
     feature: Feature
@@ -59,9 +62,23 @@ class Dependence:
             columns["actual"] = pa.array(self.actuals.ravel(), from_pandas=True)
         return pa.table(columns)
 
-    def to_text(self) -> str:
-        """Returns the same figures as a table to print."""
-        return f"{self._title()}\n{table(*self._cells())}"
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "feature": self.feature.name,
+            "is_exact": self.is_exact,
+            "values": plain_rows(self.to_table()),
+        }
+
+    def plot(self, title: str) -> Section:
+        """Returns the figures as a drawing under this title."""
+        names = list(map(show, self.classes))
+        effect = Effect(
+            self.feature, self.values.to_pylist(), names, self.predictions, self.actuals, self.rows
+        )
+        return draw_effect(title, effect)
+
+    def sections(self) -> list[Section]:
+        return [self.plot(self._title()), Section(self._title(), *self._cells(), style="folded")]
 
     def _title(self) -> str:
         what = f"Probability of {show(self.classes[0])}" if len(self.classes) == 1 else "Prediction"
@@ -85,12 +102,6 @@ class Dependence:
             for row in found.to_pylist()
         ]
         return [found.column_names, *body], "<" + ">" * (found.num_columns - 1)
-
-    def __repr__(self) -> str:
-        return self.to_text()
-
-    def _repr_html_(self) -> str:
-        return html_table(*self._cells(), self._title())
 
 
 def dependence(
@@ -117,7 +128,7 @@ def dependence(
     if not sample.weights.any():
         raise SparktreeError(f"Every row has a weight of 0 in {weightCol!r}.")
 
-    values, groups = _group_rows(chosen, sample)
+    values, groups = group_rows(chosen, sample)
     actuals = _actuals(model, sample, groups, len(values), shown)
     return Dependence(
         chosen,
@@ -139,7 +150,7 @@ def _shown_outputs(model: FittedModel, for_class: Any) -> list[int]:
     return list(range(len(model.classes) or 1)) if model.positive_index is None else [model.positive_index]
 
 
-def _group_rows(feature: Feature, sample: Sample) -> tuple[pa.Array, Array]:
+def group_rows(feature: Feature, sample: Sample) -> tuple[pa.Array, Array]:
     """Returns the values to show, and for each row the position of the value that it counts under.
 
     A row whose category is too rare to be shown gets the position just past the last value.

@@ -12,9 +12,12 @@ import pyarrow as pa
 from sparktree.core.arrays import Array
 from sparktree.core.fitted import FittedModel
 from sparktree.core.losses import deviances, log_losses, pinball_losses
-from sparktree.explain.display import html_table, number, show, table
+from sparktree.explain.display import number, show
 from sparktree.interpret.sample import MOST_ROWS, Sample, require_labels, sample_rows
 from sparktree.loading import predictor_and_rows
+from sparktree.metrics.result import Result
+from sparktree.render.charts import Mark
+from sparktree.render.sections import Cell, Section
 
 #: A small table is shuffled several times, until about this many rows have been scored for each feature.
 #: Past that, the error comes from which rows the table has, and more shuffles would not lower it.
@@ -22,7 +25,7 @@ _ENOUGH_ROWS, _MOST_SHUFFLES = 5_000, 5
 
 
 @dataclass(frozen=True, repr=False)
-class Importances:
+class Importances(Result):
     """The loss that shuffling each feature adds, largest first. A feature that is not used adds 0."""
 
     features: list[str]
@@ -37,23 +40,20 @@ class Importances:
         """Returns an Arrow table with the columns feature, importance and error."""
         return pa.table({"feature": self.features, "importance": self.importances, "error": self.errors})
 
-    def to_text(self) -> str:
-        """Returns the same figures as a table to print."""
-        return f"{self._title()}\n{table(self._cells(), '<>>')}"
-
-    def _title(self) -> str:
-        return f"Rise in {self.loss_name} when a feature is shuffled, from {number(self.loss)}"
-
-    def _cells(self) -> list[list[str]]:
-        figures = zip(self.features, self.importances, self.errors, strict=True)
-        body = [[show(name), number(rise), f"± {number(error)}"] for name, rise, error in figures]
-        return [["feature", "importance", "error"], *body]
-
-    def __repr__(self) -> str:
-        return self.to_text()
-
-    def _repr_html_(self) -> str:
-        return html_table(self._cells(), "<>>", self._title())
+    def sections(self) -> list[Section]:
+        figures = list(zip(self.features, self.importances, self.errors, strict=True))
+        longest = max([rise + error for _, rise, error in figures] + [1e-300])
+        # Digits far below those of the largest figure are noise, and would make the columns ragged.
+        places = 3 - int(np.floor(np.log10(longest)))
+        spell = f"{{:,.{max(places, 0)}f}}".format if -12 < places < 9 else number
+        rows: list[list[str | Cell]] = [["feature", "", "importance", "error"]]
+        for name, rise, error in figures:
+            low, middle, high = (max(0.0, each / longest) for each in (rise - error, rise, rise + error))
+            bar = Cell(marks=[Mark("bar", end=middle), Mark("line", "inherit", low, high)])
+            rows.append([show(name), bar, spell(rise), f"± {spell(error)}"])
+        title = f"Rise in {self.loss_name} when a feature is shuffled, from {number(self.loss)}"
+        note = "The longer the bar, the more the model relies on the feature. The line is one standard error."
+        return [Section(title, rows, "<<>>", note, style="wide")]
 
 
 def importances(

@@ -14,9 +14,9 @@ from sparktree.core.losses import log_losses
 from sparktree.core.ranks import Ranks
 from sparktree.core.spec import Label
 from sparktree.core.values import to_python
+from sparktree.metrics.class_report import ClassificationReport, ClassScores
 from sparktree.metrics.curves import Curve
 from sparktree.metrics.labels import LabelCounts
-from sparktree.metrics.report import ClassificationReport, ClassScores
 from sparktree.metrics.result import ratio, tidy
 from sparktree.metrics.scan import Outcomes
 
@@ -123,6 +123,7 @@ class ClassTotals:
             gains=curve.gains() if curve else [],
             calibration=curve.calibration() if curve else [],
             thresholds=curve.operating_points() if curve else [],
+            _curves={at: each for at, each in enumerate(curves) if each and positive in (None, at)},
         )
 
 

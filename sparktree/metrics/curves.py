@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparktree.core.arrays import sum_by
+from sparktree.core.arrays import Array, sum_by
 from sparktree.core.ranks import Ranks, area_under_curve
 
 _DECILES = np.arange(1, 11) / 10
@@ -15,6 +15,8 @@ _MOST_THRESHOLDS = 200
 
 @dataclass(frozen=True)
 class Decile:
+    """A tenth of the rows, with its rate of the positive class, and that rate over the rate of all rows."""
+
     #: From 1, for the tenth of the rows with the highest probabilities. Tied rows are shared out evenly.
     decile: int
     rate: float
@@ -25,6 +27,8 @@ class Decile:
 
 @dataclass(frozen=True)
 class CalibrationBin:
+    """A share of the rows, whose probabilities lie together."""
+
     share: float
     #: The mean probability of the bin's rows, and the share of them that are positive.
     predicted: float
@@ -44,51 +48,76 @@ class OperatingPoint:
 
 
 class Curve:
-    """The rows by falling probability. It needs rows both in the class and out of it."""
+    """Holds the rows by falling probability of one class. Its arrays have one element per probability."""
 
     def __init__(self, ranks: Ranks) -> None:
         self._probabilities = ranks.scores[::-1]
-        # As shares of all the weight.
+        # These are shares of all the weight.
         self._negatives, self._positives = ranks.sums[::-1].T / ranks.sums.sum()
         self._rows = self._negatives + self._positives
         self._share = np.cumsum(self._rows)
         self._precision = np.cumsum(self._positives) / self._share
-        self._recall, self._fallout = (
-            (running := np.cumsum(each)) / running[-1] for each in (self._positives, self._negatives)
-        )
+        found, false_alarms = np.cumsum(self._positives), np.cumsum(self._negatives)
+        self._recall, self._fallout = found / found[-1], false_alarms / false_alarms[-1]
 
     @classmethod
     def of(cls, ranks: Ranks) -> Curve | None:
+        """Returns the curve, or None unless there are rows both in the class and out of it."""
         return cls(ranks) if ranks.sums.sum(axis=0).all() else None
 
     def auc(self) -> float | None:
-        """The chance that a row of the class outranks another row."""
+        """Returns the chance that a row of the class outranks another row."""
         return area_under_curve(self._negatives[::-1], self._positives[::-1])
 
     def average_precision(self) -> float:
+        """Returns the mean, over the rows of the class, of the precision at their own probability."""
         return float(self._positives @ self._precision / self._positives.sum())
 
     def ks(self) -> float:
+        """Returns the widest gap between the recall and the false positive rate at any threshold."""
         return float(np.abs(self._recall - self._fallout).max())
 
     def gains(self) -> list[Decile]:
+        """Returns the ten deciles, with the highest probabilities first."""
         capture = np.interp(_DECILES, np.append(0, self._share), np.append(0, self._recall))
         lifts = np.diff(capture, prepend=0) * len(_DECILES)
         columns = np.column_stack([lifts * self._positives.sum(), lifts, capture])
         return [Decile(at, *row) for at, row in enumerate(columns.tolist(), 1)]
 
     def calibration(self) -> list[CalibrationBin]:
-        """Up to ten bins of about equal weight, by rising probability. Tied rows stay together."""
-        bins = np.searchsorted(_DECILES[:-1], self._share - self._rows / 2)
-        parts = np.stack([self._rows, self._rows * self._probabilities, self._positives])
-        sums = sum_by(bins, parts, len(_DECILES)).T[::-1].tolist()
-        return [CalibrationBin(rows, expected / rows, found / rows) for rows, expected, found in sums if rows]
+        """Returns up to ten bins of about equal weight, by rising probability."""
+        sums = np.stack([self._rows, self._rows * self._probabilities, self._positives])
+        return [CalibrationBin(*each) for each in means_by_band(sums)[::-1]]
 
-    def operating_points(self) -> list[OperatingPoint]:
-        """At every probability or, where there are many, at points spread along the ROC curve."""
+    def operating_points(self, also_at_share: float = 0.0) -> list[OperatingPoint]:
+        """Returns a point at every probability or, if there are many, points spread along the ROC curve.
+
+        One of them is the point that flags `also_at_share` of the rows.
+        """
         chosen = np.arange(len(self._rows))
         if len(chosen) > _MOST_THRESHOLDS:
             along = self._recall + self._fallout
-            chosen = np.unique(np.searchsorted(along, np.linspace(0, along[-1], _MOST_THRESHOLDS)))
-        columns = [self._probabilities, self._share, self._precision, self._recall, self._fallout]
-        return [OperatingPoint(*row) for row in np.column_stack(columns)[chosen].tolist()]
+            spread = np.searchsorted(along, np.linspace(0, along[-1], _MOST_THRESHOLDS))
+            chosen = np.union1d(spread, [np.abs(self._share - also_at_share).argmin()])
+        return list(map(self._point, chosen))
+
+    def at_recall(self, recall: float) -> OperatingPoint:
+        """Returns the point with the highest threshold whose recall is at least this."""
+        return self._point(int(np.searchsorted(self._recall, recall - 1e-12)))
+
+    def _point(self, at: int) -> OperatingPoint:
+        columns = self._probabilities, self._share, self._precision, self._recall, self._fallout
+        return OperatingPoint(*(float(each[at]) for each in columns))
+
+
+def means_by_band(sums: Array) -> list[list[float]]:
+    """Joins neighbouring scores into up to ten bands of about equal weight. Tied rows stay together.
+
+    `sums` has shape (figures, scores): the weight at each score first, and then weighted sums. Each band is
+    returned as its share of the weight, followed by the mean of each other figure.
+    """
+    shares = sums[0] / sums[0].sum()
+    bands = np.searchsorted(_DECILES[:-1], np.cumsum(shares) - shares / 2)
+    totals = sum_by(bands, sums, len(_DECILES))
+    weights, others = totals[0, totals[0] > 0], totals[1:, totals[0] > 0]
+    return np.vstack([weights / weights.sum(), others / weights]).T.tolist()

@@ -11,10 +11,11 @@ import pyarrow as pa
 
 from sparktree.core.dtypes import format_value
 from sparktree.core.spec import Spec
-from sparktree.explain.display import html_table, show, table
+from sparktree.explain.display import show
 from sparktree.learn.gains import root_gains
 from sparktree.learn.table import EncodedTable
 from sparktree.metrics.result import Result, plain_fields
+from sparktree.render.sections import Section
 
 
 @dataclass(frozen=True)
@@ -55,21 +56,13 @@ class Ranking(Result):
         """Returns an Arrow table with a row per feature. The cuts are of many types, so they are text."""
         return pa.Table.from_pylist([asdict(each) | {"cut": self._cut(each)} for each in self.features])
 
-    def to_text(self) -> str:
-        return f"{self._title()}\n\n{table(self._cells(), '<>>><')}"
-
-    def _repr_html_(self) -> str:
-        return html_table(self._cells(), "<>>><", self._title())
-
-    def _title(self) -> str:
-        return f"Entropy of {show(self.spec.label.name)}: {self.entropy:.6f} bits"
-
-    def _cells(self) -> list[list[str]]:
+    def sections(self) -> list[Section]:
         rows = [["feature", "gain", "gain ratio", "gini", "best cut"]]
         for each in self.features:
             figures = (f"{figure:.6f}" for figure in (each.gain, each.gain_ratio, each.gini))
             rows.append([show(each.name), *figures, "" if each.cut is None else f"<= {self._cut(each)}"])
-        return rows
+        title = f"Entropy of {show(self.spec.label.name)}: {self.entropy:.6f} bits"
+        return [Section(title), Section("", rows, "<>>><")]
 
     def _cut(self, ranked: FeatureRank) -> str | None:
         return None if ranked.cut is None else format_value(ranked.cut, self._families[ranked.name])

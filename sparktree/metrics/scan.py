@@ -1,8 +1,8 @@
-"""One pass over a table, on Spark or in memory: each batch is coded once, then totalled and watched."""
+"""One pass over a table, on Spark or in memory. Each batch is coded once, for both metrics and drift."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -22,7 +22,7 @@ from sparktree.metrics.drift import Watch
 class Outcomes(NamedTuple):
     """What is known of some rows apart from their features."""
 
-    #: All null for a table without labels.
+    #: These are all null for a table without labels.
     labels: pa.Array
     #: How many rows each stands for.
     frequencies: Array
@@ -30,11 +30,13 @@ class Outcomes(NamedTuple):
     weights: Array
 
     def where(self, mask: Array) -> Outcomes:
+        """Returns the rows that a mask of shape (rows,) marks."""
         if mask.all():
             return self
         return Outcomes(self.labels.filter(pa.array(mask)), self.frequencies[mask], self.weights[mask])
 
     def is_labelled(self) -> Array:
+        """Marks the rows that have a label."""
         return self.labels.is_valid().to_numpy(zero_copy_only=False)
 
 
@@ -47,7 +49,7 @@ class OutcomeColumns:
     weight: str | None = None
 
     def features(self, label: Label, names: list[str], dtype_of: Callable[[str], str]) -> list[Feature]:
-        """The columns as features, so that they are fetched and checked as features are."""
+        """Finds the columns among `names`, and describes them as features, so that they are read alike."""
         features = []
         for role, given in vars(self).items():
             if not given:
@@ -76,6 +78,7 @@ class OutcomeColumns:
 
 
 def label_feature(label: Label, column: str) -> Feature:
+    """Describes a column of classes as a categorical feature, so that it can be coded as one."""
     return Feature(column, label.dtype, True, label.classes)
 
 
@@ -92,18 +95,24 @@ def _amounts(name: str, column: Any, excused: Array) -> Array:
 class Accumulator(Protocol):
     """Sums that stay small for any table, and that merge with those of other rows."""
 
-    def add_coded(self, model: Any, codes: Array, outcomes: Outcomes) -> None: ...
+    def add_coded(self, model: Any, codes: Array, outcomes: Outcomes) -> None:
+        """Scores rows from their codes, of shape (used features, rows), and adds them."""
 
-    def merge(self, other: Any) -> None: ...
+    def merge(self, other: Any) -> None:
+        """Adds the sums of other rows to these."""
 
 
 @dataclass
 class Scan:
+    """What a pass found in some of a table's rows."""
+
+    #: An Accumulator, or None if only drift was asked for.
     totals: Any
     #: What `Watch.count` gives, added up.
     traffic: Array
 
     def merge(self, other: Scan) -> None:
+        """Adds what was found in other rows to this."""
         if self.totals is not None:
             self.totals.merge(other.totals)
         self.traffic += other.traffic
@@ -112,11 +121,14 @@ class Scan:
 def scan(
     model: FittedModel,
     outcome_columns: OutcomeColumns,
-    new_totals: Callable[[Any], Accumulator] | None,
+    new_totals: Callable[[], Accumulator] | None,
     batches: Iterable[tuple[Sequence[Any], int]],
 ) -> Scan:
-    """A batch is its number of rows, after its columns: the outcomes', then the model's used features."""
-    watch, totals = Watch(model), new_totals(model) if new_totals else None
+    """Adds up batches of rows. Each is a list of columns and its number of rows.
+
+    The columns are those of `outcome_columns`, and then the model's used features.
+    """
+    watch, totals = Watch(model), new_totals() if new_totals else None
     traffic = watch.nothing()
     for columns, rows in batches:
         outcomes, features = outcome_columns.split(columns, rows)
@@ -125,3 +137,11 @@ def scan(
         if totals:
             totals.add_coded(model, codes, outcomes)
     return Scan(totals, traffic)
+
+
+def merged(parts: Iterator[Any]) -> Any:
+    """Merges Scans or Accumulators into the first of them, and returns that."""
+    total = next(parts)
+    for part in parts:
+        total.merge(part)
+    return total

@@ -10,24 +10,27 @@ import numpy as np
 import pyarrow as pa
 
 from sparktree.core.arrays import Array, sum_by
-from sparktree.core.dtypes import arrow_type, to_json
+from sparktree.core.dtypes import arrow_type
 from sparktree.core.errors import SparktreeError
 from sparktree.core.fitted import FittedTree
 from sparktree.core.nodes import LEAF
-from sparktree.explain.captions import Captions, captions_of
-from sparktree.explain.display import count, counted, html_table, number, percent, show, table
+from sparktree.core.spec import Label
+from sparktree.explain.captions import Captions, captions_of, positive_outcome
+from sparktree.explain.conditions import path_text
+from sparktree.explain.display import count, counted, number, percent, show
 from sparktree.explain.reasons import leaves
-from sparktree.explain.rules import rule_texts
 from sparktree.metrics.drift import Drift, psi_terms
 from sparktree.metrics.labels import LabelCounts
-from sparktree.metrics.result import Result
-from sparktree.metrics.scan import Outcomes
+from sparktree.metrics.result import Result, plain_fields, plain_rows
+from sparktree.metrics.scan import OutcomeColumns, Outcomes
+from sparktree.render.sections import Section
 
 _SHOWN_AS: dict[str, Callable[[Any], str]] = {
     "leaf": str,
     "rows": count,
     "share": percent,
     "training_share": percent,
+    "weight": count,
     "training_rate": percent,
     "positives": count,
     "rate": percent,
@@ -42,24 +45,26 @@ _SHOWN_AS: dict[str, Callable[[Any], str]] = {
 
 
 class LeafTotals:
-    """For each node, of the rows that end there: their number, the labelled ones' weight, and their outcome.
+    """Adds up the rows that end at each node of a tree.
 
+    `sums` has shape (4, nodes): the rows, their weight, the weight of those with a label, and their outcome.
     The outcome is the sum of the label, or the weight of the positive class, or else of the predicted one.
     """
 
-    def __init__(self, tree: FittedTree) -> None:
-        self.labels = LabelCounts(tree.spec.label)
-        self.sums = np.zeros((3, len(tree.nodes)))
+    def __init__(self, label: Label, nodes: int) -> None:
+        self.labels, self.sums = LabelCounts(label), np.zeros((4, nodes))
 
     def add_coded(self, tree: FittedTree, codes: Array, outcomes: Outcomes) -> None:
+        """Finds the leaves of rows from their codes, of shape (used features, rows), and adds them."""
         node, size = leaves(tree, codes), len(tree.nodes)
-        self.sums[0] += np.bincount(node, outcomes.frequencies, size)
-        counts, actual = self.labels.add(outcomes)
-        node, weights = node[counts], outcomes.weights[counts]
+        self.sums[:2] += sum_by(node, np.stack([outcomes.frequencies, outcomes.weights]), size)
+        is_judged, actual = self.labels.add(outcomes)
+        node, weights = node[is_judged], outcomes.weights[is_judged]
         outcome = captions_of(tree).outcomes(actual, node)
-        self.sums[1:] += sum_by(node, np.stack([weights, weights * outcome]), size)
+        self.sums[2:] += sum_by(node, np.stack([weights, weights * outcome]), size)
 
     def merge(self, other: LeafTotals) -> None:
+        """Adds the sums of other rows to these."""
         self.labels.merge(other.labels)
         self.sums += other.sums
 
@@ -80,60 +85,55 @@ class Segments(Result):
         return len(self._table)
 
     def to_table(self) -> pa.Table:
+        """Returns an Arrow table with a row for each leaf."""
         return self._table
 
     def to_dict(self) -> dict[str, Any]:
-        """Ready for JSON."""
-        rows = [{name: to_json(value) for name, value in row.items()} for row in self._table.to_pylist()]
-        about = {"positive_class": to_json(self.positive_class), "psi": self.psi}
-        return about | {"drift": self.drift.to_dict(), "segments": rows}
+        return plain_fields(self) | {"segments": plain_rows(self._table)}
 
-    def to_text(self) -> str:
-        return "\n\n".join([self._heading, table(*self._cells()), self.drift.to_text()])
-
-    def _repr_html_(self) -> str:
-        return html_table(
-            *self._cells(), " ".join([f"{self._heading}; PSI {self.psi:.3f}.", *self.drift.findings])
-        )
-
-    def _cells(self) -> tuple[list[list[str]], str]:
-        """The rule comes last, where its length disturbs nothing."""
+    def sections(self) -> list[Section]:
+        # The rule comes last, where its length disturbs nothing.
         names = [name for name in _SHOWN_AS if name in self._table.column_names]
         rows = [
             ["-" if row[name] is None else _SHOWN_AS[name](row[name]) for name in names]
             for row in self._table.to_pylist()
         ]
         header = [name.replace("training_", "train ") for name in names]
-        return [header, *rows], ">" * (len(names) - 1) + "<"
+        table = Section("", [header, *rows], ">" * (len(names) - 1) + "<", style="wide")
+        return [Section(self._heading), table, *self.drift.sections()]
 
 
-def segments_of(tree: FittedTree, totals: LeafTotals, column: str | None, drift: Drift) -> Segments:
-    """`column` names the labels, if the rows had any."""
+def segments_of(tree: FittedTree, totals: LeafTotals, given: OutcomeColumns, drift: Drift) -> Segments:
+    """Turns the totals of each node into the table. `given` names the columns that the rows had."""
     if not totals.sums[0].any():
         raise SparktreeError("There is nothing to segment: the table has no rows.")
-    if column:
-        totals.labels.check(column, "wrong" if tree.positive_index is None else "not positive")
-    captions, listed = captions_of(tree), np.flatnonzero((tree.nodes.kind == LEAF) | (totals.sums[0] > 0))
-    has_order = not captions.classes or captions.positive is not None
-    listed = listed[np.argsort(-(captions.observed if has_order else tree.nodes.rows)[listed], kind="stable")]
-    rows, weight, outcome = totals.sums[:, listed]
-    training_share = np.where(
-        tree.nodes.kind[listed] == LEAF, tree.nodes.rows[listed] / tree.nodes.rows[0], 0
-    )
+    if given.label:
+        totals.labels.check(given.label, "wrong" if tree.positive_index is None else "not positive")
+    captions, is_leaf = captions_of(tree), tree.nodes.kind == LEAF
+    listed = np.flatnonzero(is_leaf | (totals.sums[0] > 0))
+    risks = captions.observed if captions.is_comparable else tree.nodes.rows
+    listed = listed[np.argsort(-risks[listed], kind="stable")]
+    rows, weight, labelled_weight, outcome = totals.sums[:, listed]
+    training_share = np.where(is_leaf, tree.nodes.rows / tree.nodes.rows[0], 0)[listed]
     columns = {
         "leaf": listed,
-        "rule": pa.array(rule_texts(tree, listed), pa.string()),
+        "rule": pa.array([path_text(captions.view.path(node)) for node in listed.tolist()], pa.string()),
         "rows": _amounts(rows),
         "share": rows / rows.sum(),
         "training_share": training_share,
+        **({"weight": weight} if given.weight else {}),
         **_in_training(captions, listed),
-        **(_outcome_columns(tree, weight, outcome) if column else {}),
+        **(_outcome_columns(tree, labelled_weight, outcome) if given.label else {}),
     }
     heading = f"{counted(rows.sum(), 'row')} in {counted(len(listed), 'segment')}"
     if tree.positive_index is not None:
-        heading += f", for {show(tree.spec.label.name)} = {show(tree.positive_class)}"
-    if column and has_order:
-        heading += f" ({captions.figure(outcome.sum() / weight.sum())} overall)"
+        heading += f", for {positive_outcome(tree)}"
+    if given.label and captions.is_comparable:
+        heading += f" ({captions.figure(outcome.sum() / labelled_weight.sum())} overall)"
+    if given.weight:
+        heading += f", weighted by {show(given.weight)}"
+    elif given.label and not np.allclose(captions.weight, tree.nodes.rows, rtol=1e-4, atol=0):
+        heading += "\nTraining weighted its rows, and these have no weights. Set weightCol to compare alike."
     # Training shared a blended row out over its leaves. Drift does so too, but the table counts it in one.
     psi = drift.psi if tree.blends else float(psi_terms(rows, training_share, rows.sum()).sum())
     return Segments(pa.table(columns), psi, drift, tree.positive_class, heading)
@@ -141,15 +141,15 @@ def segments_of(tree: FittedTree, totals: LeafTotals, column: str | None, drift:
 
 def _in_training(captions: Captions, nodes: Array) -> dict[str, Any]:
     tree = captions.tree
-    if not captions.classes or captions.positive is not None:
-        return {"training_rate" if captions.classes else "training_mean": captions.observed[nodes]}
+    if captions.is_comparable:
+        return {f"training_{captions.statistic}": captions.observed[nodes]}
     classes = pa.array(tree.classes, arrow_type(tree.spec.label.dtype))
     return {"prediction": classes.take(tree.decide(tree.answers[nodes]))}
 
 
 @np.errstate(invalid="ignore", divide="ignore")
 def _outcome_columns(tree: FittedTree, weight: Array, outcome: Array) -> dict[str, pa.Array]:
-    """A ratio of nothing to nothing is null."""
+    """Returns the columns that need labels. A ratio is null for a leaf with no labelled rows."""
     mean = outcome / weight
     if tree.is_regression or tree.positive_index is None:
         return {"mean" if tree.is_regression else "accuracy": pa.array(mean, from_pandas=True)}
@@ -161,6 +161,6 @@ def _outcome_columns(tree: FittedTree, weight: Array, outcome: Array) -> dict[st
 
 
 def _amounts(amounts: Array) -> pa.Array:
-    """Integers, unless weights or frequencies made them fractional."""
+    """Returns integers, unless weights or frequencies made them fractional."""
     are_whole = ((amounts == amounts.round()) & (amounts < 2**53)).all()
     return pa.array(amounts.astype(np.int64) if are_whole else amounts)

@@ -1,1 +1,1 @@
-"""A tree for the eye: text, pictures and a page."""
+"""Draws models and results for people to read: as text, as pictures and as pages."""

@@ -1,16 +1,16 @@
 """The tree in Graphviz's DOT language."""
 
 from sparktree.core.fitted import FittedModel
-from sparktree.explain.captions import captions_of
-from sparktree.explain.display import show
+from sparktree.explain.captions import captions_of, headline
 from sparktree.render.colours import Colours
 from sparktree.render.outline import outline
 
 
 def to_dot(tree: FittedModel, max_depth: int | None = None) -> str:
+    """Returns a graph with a box for each node down to `max_depth`, and a condition on each arrow."""
     captions = captions_of(tree)
     colours = Colours(captions)
-    title = _label(show(captions.view.label.name), captions.decision())
+    title = _label(headline(tree), captions.note())
     statements = [
         f'graph [label={title}, labelloc=t, fontname="Helvetica"]',
         'node [shape=box, style="rounded,filled", fontname="Helvetica", fontsize=11]',
@@ -18,8 +18,8 @@ def to_dot(tree: FittedModel, max_depth: int | None = None) -> str:
     ]
     for line in outline(captions.view, max_depth):
         node = line.node
-        words = (captions.answer, captions.rows, captions.class_counts, captions.risk)
-        label = _label(*(word(node) for word in words), line.ending)
+        held = captions.rows(node), captions.class_counts(node)
+        label = _label(captions.prediction(node), *held, *captions.figures(node), line.ending)
         colour, opacity = colours.tint(node)
         fill = "white" if line.is_open else f"{colour}{round(255 * opacity):02x}"
         statements.append(f'{node} [label={label}, color="{colour}", fillcolor="{fill}"]')

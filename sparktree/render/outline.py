@@ -15,25 +15,28 @@ from sparktree.explain.view import Branch, TreeView
 
 
 class Line(NamedTuple):
+    """One node as it is shown."""
+
     node: int
     depth: int
     #: What the branch into the node asks; None at the root.
     condition: Condition | None
     #: Whether no sibling follows.
     is_last: bool
-    #: Whether its children follow. A test that is not open is folded.
+    #: Whether its children follow. A split that is not open is folded.
     is_open: bool
     #: For a node shown without children: the leaf's number, or how much is folded away.
     ending: str
 
     @property
     def title(self) -> str:
+        """The condition in words."""
         return self.condition.text if self.condition else EVERY_ROW
 
 
 def outline(view: TreeView, max_depth: int | None = None, max_nodes: int | None = None) -> Iterator[Line]:
-    """Each node before its children. To keep within `max_nodes`, tests with few rows are folded."""
-    is_open = _open_tests(view, max_depth, max_nodes)
+    """Yields each node before its children. To keep within `max_nodes`, splits with few rows are folded."""
+    is_open = _open_splits(view, max_depth, max_nodes)
 
     def line_of(node: int, condition: Condition | None, is_last: bool) -> Line:
         ending = f"leaf {node}" if view.is_leaf[node] else f"… {view.leaves_under[node]:,} leaves"
@@ -50,7 +53,7 @@ def outline(view: TreeView, max_depth: int | None = None, max_nodes: int | None 
 
 
 def _as_met(view: TreeView, branch: Branch) -> Condition:
-    """A default branch does not say "or missing" where an earlier test has sent those rows elsewhere."""
+    """A default branch does not say "or missing" where an earlier split has sent those rows elsewhere."""
     own = branch.condition
     if not own.missing or own.categories == ():
         return own
@@ -58,7 +61,7 @@ def _as_met(view: TreeView, branch: Branch) -> Condition:
     return own if merged.missing else replace(own, missing=False)
 
 
-def _open_tests(view: TreeView, max_depth: int | None, max_nodes: int | None) -> Array:
+def _open_splits(view: TreeView, max_depth: int | None, max_nodes: int | None) -> Array:
     may_open = ~view.is_leaf
     if max_depth is not None:
         if not isinstance(max_depth, Integral) or max_depth < 0:

@@ -1,36 +1,53 @@
-"""A forest in brief: its size, its out-of-bag figures and its most important features."""
+"""A forest or a booster in brief: its size, how it did in training, and its most important features."""
 
 from sparktree.core.fitted import FittedModel
-from sparktree.explain.display import counted, html_table, number, percent, printable, show, table
+from sparktree.explain.captions import headline
+from sparktree.explain.display import number, percent, printable, show
 from sparktree.explain.importances import feature_importances
+from sparktree.render.charts import Axis, Chart, Mark, Series
+from sparktree.render.sections import Cell, Section, as_fragment, as_text
 
 _MOST_FEATURES = 15
 _OUT_OF_BAG = "oob_"
 
 
-def forest_text(forest: FittedModel) -> str:
-    return "\n\n".join([_title(forest), *(table(rows, "<>") for rows in _tables(forest))])
+def forest_text(model: FittedModel) -> str:
+    """Returns the summary as text."""
+    return as_text(_sections(model))
 
 
-def forest_html(forest: FittedModel) -> str:
-    first, *others = _tables(forest)
-    return html_table(first, "<>", _title(forest)) + "".join(html_table(rows, "<>") for rows in others)
+def forest_html(model: FittedModel) -> str:
+    """Returns the summary as HTML for a notebook, with a booster's learning curve."""
+    return as_fragment(_sections(model))
 
 
-def _title(forest: FittedModel) -> str:
-    trees, leaves = counted(forest.num_trees, "tree"), counted(forest.num_leaves, "leaf", "leaves")
-    return f"Forest for {show(forest.spec.label.name)}: {trees}, {leaves}, depth {forest.depth:,}"
-
-
-def _tables(forest: FittedModel) -> list[list[list[str]]]:
-    shares = [(name, share) for name, share in feature_importances(forest).items() if share]
-    importances = [["feature", "importance"]]
-    importances += [[show(name), percent(share)] for name, share in shares[:_MOST_FEATURES]]
-    if rest := shares[_MOST_FEATURES:]:
-        importances.append([f"… {len(rest):,} more", percent(sum(share for _, share in rest))])
+def training_sections(model: FittedModel) -> list[Section]:
+    """Returns what training measured: a forest's out-of-bag figures, or a booster's learning curve."""
     figures = [
         [printable(name.removeprefix(_OUT_OF_BAG).replace("_", " ")), number(figure)]
-        for name, figure in forest.training.items()
+        for name, figure in model.training.items()
         if name.startswith(_OUT_OF_BAG) and isinstance(figure, int | float)
     ]
-    return [[["out of bag", ""], *figures], importances] if figures else [importances]
+    note = "Each training row was scored by the trees that left it out."
+    sections = [Section("Out of bag", [["metric", "value"], *figures], "<>", note)] if figures else []
+    if losses := model.training.get("learning_curve"):
+        rounds = range(1, len(losses) + 1)
+        across = Axis.around("round", [0, max(len(losses), 5)])
+        kept = min(model.training.get("rounds", len(losses)), len(losses))
+        last = Series(Mark("dot"), [kept], [losses[kept - 1]])
+        chart = Chart(across, Axis.around("loss", losses), [Series(Mark("line"), rounds, losses), last])
+        note = "The loss on validation rows after each round. Lower is better."
+        sections.append(
+            Section("Learning curve", note=note, chart=chart, legend=[(last.look, "last round kept")])
+        )
+    return sections
+
+
+def _sections(model: FittedModel) -> list[Section]:
+    shares = [(show(name), share) for name, share in feature_importances(model).items() if share > 0]
+    if rest := shares[_MOST_FEATURES:]:
+        shares[_MOST_FEATURES:] = [(f"… {len(rest):,} more", sum(share for _, share in rest))]
+    largest = max((share for _, share in shares), default=1)
+    rows = [[name, Cell(marks=[Mark("bar", end=share / largest)]), percent(share)] for name, share in shares]
+    importances = Section("", [["feature", "", "importance"], *rows], "<<>")
+    return [Section(headline(model)), *training_sections(model), importances]

@@ -6,9 +6,8 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from sparktree.core.fitted import FittedModel
-from sparktree.explain.captions import captions_of
-from sparktree.explain.display import clip, show, width
-from sparktree.explain.view import TreeView
+from sparktree.explain.captions import Captions, captions_of, headline
+from sparktree.explain.display import clip, width
 from sparktree.render.colours import Colours
 from sparktree.render.outline import Line, outline
 
@@ -18,10 +17,10 @@ _DEFAULT_NODES = 49
 _WIDEST_ROOT = 500
 _MAX_NODES = 10_000
 
-_LINE, _GAP, _PAD, _TITLE = 15, 24, 10, 34
+_LINE, _GAP, _PAD, _TITLE = 15, 24, 10, 50
 #: A generous width for one character: the viewer's font cannot be measured here.
 _CELL = 7.2
-_LONGEST_LINE, _MOST_TITLE_LINES = 30, 3
+_LONGEST_LINE, _MOST_TITLE_LINES, _LONGEST_HEADING = 30, 3, 140
 _INK, _FAINT, _RULE = "#1c2430", "#4d5866", "#c3cad4"
 
 
@@ -40,17 +39,19 @@ class _Words(NamedTuple):
 
 
 def to_svg(tree: FittedModel, max_depth: int | None = None) -> str:
-    view = TreeView(tree)
+    """Returns the picture down to `max_depth` or, without one, of as many nodes as fit a notebook."""
+    captions = captions_of(tree)
+    view = captions.view
     default_nodes = max(_DEFAULT_NODES, 1 + min(len(view.children(0)), _WIDEST_ROOT))
     lines = list(outline(view, max_depth, default_nodes if max_depth is None else _MAX_NODES))
-    return _Picture(view, lines).draw()
+    return _Picture(captions, lines).draw()
 
 
 class _Picture:
     """A title, a legend, and a column of boxes for each level."""
 
-    def __init__(self, view: TreeView, lines: list[Line]) -> None:
-        self.view, self.lines, self.captions = view, lines, captions_of(view.tree)
+    def __init__(self, captions: Captions, lines: list[Line]) -> None:
+        self.view, self.lines, self.captions = captions.view, lines, captions
         self.colours = Colours(self.captions)
         self.words = {line.node: self._words(line) for line in lines}
         self.widths = [0] * (1 + max(line.depth for line in lines))
@@ -59,8 +60,12 @@ class _Picture:
         self.lefts = list(accumulate((each + _GAP for each in self.widths), initial=_PAD))
 
     def draw(self) -> str:
-        title = f"{clip(show(self.view.label.name), _LONGEST_LINE)}: {self.captions.headline()}"
-        right = max(self.lefts[-1] - _GAP, round(_CELL * 1.3 * width(title)), 46 * round(_CELL)) + _PAD
+        title, note = (
+            clip(each, _LONGEST_HEADING) for each in (headline(self.view.tree), self.captions.note())
+        )
+        # The title's letters are larger than those in the boxes, and a sentence's are narrower on average.
+        heading_width = round(_CELL * max(1.2 * width(title), 0.85 * width(note)))
+        right = max(self.lefts[-1] - _GAP, heading_width) + _PAD
         legend, top = self._legend(right)
         middles, bottom = self._middles(top)
         return "\n".join(
@@ -69,6 +74,7 @@ class _Picture:
                 f'viewBox="0 0 {right} {bottom}" font-family="Helvetica, Arial, sans-serif" font-size="12">',
                 f'<rect width="{right}" height="{bottom}" fill="white"/>',
                 _text(title, _PAD, 23, f'font-size="14" font-weight="bold" fill="{_INK}"'),
+                _text(note, _PAD, 40, f'fill="{_FAINT}"'),
                 *legend,
                 *(self._edge(line, middles) for line in self.lines[1:]),
                 *(self._box(line, middles[line.node]) for line in self.lines),
@@ -81,12 +87,13 @@ class _Picture:
         title = textwrap.wrap(line.title, _LONGEST_LINE, break_on_hyphens=False)
         if len(title) > _MOST_TITLE_LINES:
             title[_MOST_TITLE_LINES - 1 :] = [clip(" ".join(title[_MOST_TITLE_LINES - 1 :]), _LONGEST_LINE)]
-        answer = [clip(captions.answer(node), _LONGEST_LINE), clip(captions.risk(node), 2 * _LONGEST_LINE)]
+        estimate, *others = [*captions.figures(node), ""]
+        answer = [f"→ {clip(captions.prediction(node), _LONGEST_LINE)}", estimate, ", ".join(others[:-1])]
         held = " · ".join(filter(None, [captions.rows(node), line.ending]))
         return _Words(title, list(filter(None, answer)), held)
 
     def _legend(self, right: int) -> tuple[list[str], int]:
-        """Its shapes, in as many rows as it needs, and where it ends."""
+        """Returns the legend's shapes, in as many rows as they need, and the height at which it ends."""
         shapes, left, top = [], _PAD, _TITLE
         for colour, meaning in self.colours.legend():
             text = clip(meaning, _LONGEST_LINE + _PAD)
@@ -99,7 +106,7 @@ class _Picture:
         return shapes, top + _LINE + _PAD
 
     def _middles(self, top: int) -> tuple[dict[int, float], int]:
-        """The height of each box's middle, and where the lowest box ends.
+        """Returns the height of each box's middle, and where the lowest box ends.
 
         Nodes without children are stacked in order, and each parent sits midway beside its children.
         """
@@ -115,7 +122,7 @@ class _Picture:
         return middles, bottom
 
     def _edge(self, line: Line, middles: dict[int, float]) -> str:
-        """The curve into a node, as thick as its share of the rows."""
+        """Draws the curve into a node, as thick as its share of the rows."""
         start, end, right = middles[self.view.parents[line.node]], middles[line.node], self.lefts[line.depth]
         bend, share = right - _GAP / 2, self.view.rows[line.node] / self.view.rows[0]
         path = f"M{right - _GAP} {start:.1f}C{bend} {start:.1f} {bend} {end:.1f} {right} {end:.1f}"
@@ -123,7 +130,7 @@ class _Picture:
 
     def _box(self, line: Line, middle: float) -> str:
         node, words, room = line.node, self.words[line.node], self.widths[line.depth]
-        tip = [line.title, self.captions.answer(node), self.captions.class_counts(node)]
+        tip = [line.title, self.captions.prediction(node), self.captions.class_counts(node)]
         shapes = [
             f"<title>{escape(' · '.join(filter(None, tip)))}</title>",
             f'<rect width="{room}" height="{words.height}" rx="6" {self._look(line)}/>',

@@ -1,8 +1,7 @@
 """The tree as indented text."""
 
 from sparktree.core.fitted import FittedModel
-from sparktree.explain.captions import Captions, captions_of
-from sparktree.explain.display import show
+from sparktree.explain.captions import Captions, captions_of, headline
 from sparktree.render.outline import Line, outline
 
 #: Indentation starts again after this many levels, so that a very deep tree's text grows only with its nodes.
@@ -10,8 +9,9 @@ _MOST_INDENTS = 40
 
 
 def to_text(tree: FittedModel, max_depth: int | None = None) -> str:
+    """Returns a headline, a line on what the figures mean, and a line for each node."""
     captions = captions_of(tree)
-    lines = [f"Tree for {show(captions.view.label.name)}: {captions.headline()}"]
+    lines = [headline(tree), captions.note()]
     rails: list[str] = []
     for line in outline(captions.view, max_depth):
         indent = ""
@@ -28,5 +28,10 @@ def to_text(tree: FittedModel, max_depth: int | None = None) -> str:
 def _words(captions: Captions, line: Line) -> str:
     node = line.node
     held = captions.rows(node) + (f" [{captions.class_counts(node)}]" if captions.classes else "")
-    parts = [f"{line.title} → {captions.answer(node)}", held, captions.risk(node), line.ending]
+    parts = [
+        f"{line.title} → {captions.prediction(node)}",
+        held,
+        ", ".join(captions.figures(node)),
+        line.ending,
+    ]
     return "  ".join(filter(None, parts))

@@ -1,11 +1,10 @@
 import unicodedata
-from xml.etree import ElementTree
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sparktree.explain.display import count, html_table, number, percent, printable, show, table
+from sparktree.explain.display import count, number, percent, printable, show, table
 
 
 @given(st.text(st.characters()))
@@ -58,14 +57,3 @@ def test_counts_and_shares():
 
 def test_tables_line_up_wide_characters():
     assert table([["年齢", "1"], ["age", "22"]], "<>") == "年齢   1\nage   22"
-
-
-def test_an_html_table_escapes_its_cells_and_stays_short():
-    shown = html_table([["<b>", "n"], *[["a & b", "1"]] * 205], "<>", caption="<i>")
-    assert [cell.text for cell in ElementTree.fromstring(shown).iter() if cell.text][:4] == [
-        "<i>",
-        "<b>",
-        "n",
-        "a & b",
-    ]
-    assert (shown.count("a &amp; b"), shown.count("… 5 more")) == (200, 1)

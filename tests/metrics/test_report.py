@@ -4,20 +4,21 @@ import math
 import pickle
 from decimal import Decimal
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pytest
 from sklearn import metrics
 
-from sparktree import SparktreeError, SparktreeWarning, Tree, evaluate
+from sparktree import Booster, SparktreeError, SparktreeWarning, Tree, evaluate
 from sparktree.core.inputs import rows as reading
 from sparktree.core.ranks import Ranks
 from sparktree.metrics.class_totals import ClassTotals
 from sparktree.metrics.curves import Curve
 from sparktree.metrics.scan import OutcomeColumns, scan
 from tests.support.random_trees import LABELS, random_rows, random_tree
-from tests.support.reading import HOSTILE, churn_tree
+from tests.support.reading import HOSTILE, churn_tree, with_counts
 
 pytestmark = pytest.mark.filterwarnings("ignore:These rows differ")
 
@@ -33,6 +34,12 @@ def judge(tree, rows, labels, pieces=1, **amounts):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(reading, "ROWS_AT_ONCE", max(1, len(table) // pieces))
         return evaluate(tree, table, "y", **{name: name for name in amounts})
+
+
+def block(text, title):
+    """The words on each line of the table whose title starts so."""
+    (found,) = [each for each in text.split("\n\n") if each.startswith(title)]
+    return [line.split() for line in found.splitlines()[1:]]
 
 
 def scored_sample(seed, label):
@@ -131,32 +138,31 @@ def test_the_text_with_null_and_unseen_labels():
         "Counted as wrong 1 row whose 'y' was not seen in training: 'may\\x1bbe'.",
     ]
     assert found.log_loss == pytest.approx(-math.log(0.9 * 0.1 * 0.75 * 1 * 1e-15) / 5)
-    assert found.to_text().splitlines()[:18] == [
-        "5 rows with a value of y, and 1 left out without one",
+    assert found.to_text().splitlines()[:10] == [
+        "Tree for label: 4 leaves, depth 3",
+        "Judged on 5 rows with a value of y, and 1 left out without one",
         "",
-        "accuracy  0.6000  majority baseline 0.4000 (always no)",
-        "AUC       0.7500",
-        "PR-AUC    0.7500  of yes",
-        "KS        0.5000",
-        "log loss  7.4469",
-        "Brier     0.1945",
-        "",
-        "class        rows  precision  recall     AUC",
-        "no              2     0.5000  1.0000  0.9167",
-        "yes             2     1.0000  0.5000  0.7500",
-        "'may\\x1bbe'     1          -  0.0000       -  not in training",
-        "",
-        "actual \\ predicted  no  yes",
-        "no                   2    0",
-        "yes                  1    1",
-        "'may\\x1bbe'          1    0",
+        "metric     value  meaning",
+        "accuracy  0.6000  share predicted rightly; always predicting no gives 0.4000",
+        "AUC       0.7500  chance that a row of class yes outranks another; 0.5 is guessing",
+        "PR-AUC    0.7500  mean precision for class yes over all recalls; 1 is perfect",
+        "KS        0.5000  widest gap between the shares flagged of class yes and of the rest",
+        "log loss  7.4469  penalty for confident mistakes; 0 is perfect",
+        "Brier     0.1945  mean squared error of the probabilities; 0 is perfect",
     ]
+    assert block(found.to_text(), "Classes")[1:] == [
+        ["no", "2", "0.5000", "1.0000", "0.9167"],
+        ["yes", "2", "1.0000", "0.5000", "0.7500"],
+        ["'may\\x1bbe'", "(not", "in", "training)", "1", "-", "0.0000", "-"],
+    ]
+    matrix = block(found.to_text(), "Confusion")[1:]
+    assert matrix == [["no", "2", "0"], ["yes", "1", "1"], ["'may\\x1bbe'", "1", "0"]]
 
 
 def test_endless_unseen_labels_take_bounded_room():
     tree, labels = Tree.from_dict(-1), pa.array(range(9999, -2, -1))
     found = scan(
-        tree, OutcomeColumns("y"), lambda _: ClassTotals(tree.spec.label, None), [([labels], len(labels))]
+        tree, OutcomeColumns("y"), lambda: ClassTotals(tree.spec.label, None), [([labels], len(labels))]
     )
     assert len(pickle.dumps(found)) < 5000
     with pytest.warns(SparktreeWarning, match="10,000 rows"):
@@ -210,10 +216,7 @@ def test_any_label_type_gives_strict_json(classes, labels, in_json):
 def test_many_classes_list_their_mistakes():
     tree = Tree.from_dict({"x": {each: each for each in range(30)}})
     text = judge(tree, {"x": [1, 1, 2, 3]}, [7, 7, 8, 3]).to_text()
-    assert [line.split() for line in text.split("\n\n")[3].splitlines()[1:]] == [
-        ["7", "1", "2"],
-        ["8", "2", "1"],
-    ]
+    assert block(text, "Commonest mistakes")[1:] == [["7", "1", "2", "100%"], ["8", "2", "1", "100%"]]
 
 
 @pytest.mark.parametrize("offset", [0, 1e9])
@@ -246,7 +249,7 @@ def test_regression_with_null_constant_and_infinite_labels():
     tree = Tree.from_dict(1.0, regression=True)
     with pytest.warns(SparktreeWarning, match="2 rows"):
         found = judge(tree, {"x": [0] * 5}, [None, math.nan, 0.1, 0.1, 0.1], pieces=3)
-    assert [line.split()[:2] for line in found.to_text().splitlines()[2:5]] == [
+    assert [line.split()[:2] for line in found.to_text().splitlines()[4:7]] == [
         ["RMSE", "0.9"],
         ["MAE", "0.9"],
         ["R²", "-"],
@@ -260,3 +263,95 @@ def test_regression_with_null_constant_and_infinite_labels():
 def test_nothing_to_evaluate_is_an_error(regression, labels, cause):
     with pytest.raises(SparktreeError, match=cause):
         judge(Tree.from_dict(1, regression=regression), {"x": labels}, labels)
+
+
+def ladder(steps):
+    """A tree with a leaf for each of so many probabilities, and rows whose labels follow them."""
+    counts = [[steps - at, at + 1] for at in range(steps)]
+    tree = with_counts({"x": {at: ["no", "yes"][at % 2] for at in range(steps)}}, counts)
+    rng = np.random.default_rng(0)
+    x = rng.integers(0, steps, 5000)
+    return tree, {"x": x, "label": np.where(rng.random(5000) < x / steps, "yes", "no")}
+
+
+def test_a_few_dozen_thresholds_are_all_listed_under_the_name_of_their_class():
+    assert len(block(evaluate(*ladder(34)).to_text(), "Thresholds for label = yes\n")) == 1 + 34
+
+
+def test_any_recall_can_be_looked_up_among_many_thresholds():
+    tree, rows = ladder(600)
+    found, truth = evaluate(tree, rows), rows["label"] == "yes"
+    listed = block(found.to_text(), "Thresholds for label = yes, at each 5% of recall")[1:]
+    assert [float(row[3][:-1]) for row in listed] == pytest.approx(np.arange(5, 101, 5), abs=0.6)
+    _, recalls, thresholds = metrics.roc_curve(
+        truth, np.array(tree.predict_proba(rows))[:, 1], drop_intermediate=False
+    )
+    for recall in (0.013, 0.7, 1):
+        assert found.at_recall(recall).threshold == pytest.approx(thresholds[recalls >= recall][0])
+    with pytest.raises(SparktreeError, match="from 0 to 1"):
+        found.at_recall(70)
+
+
+def claims():
+    tree = Tree.from_dict({"x": {each: 0.5 + each for each in range(40)}}, regression=True)
+    rng = np.random.default_rng(0)
+    x = rng.integers(0, 40, 2000)
+    return tree, {"x": x, "label": rng.poisson(x).astype(float), "w": rng.uniform(0, 3, 2000)}, x + 0.5
+
+
+@pytest.mark.parametrize(("quantile", "power"), [(0.9, 1), (0.25, 1.5)])
+def test_deviance_pinball_loss_and_coverage_agree_with_scikit_learn(quantile, power, monkeypatch):
+    monkeypatch.setattr(reading, "ROWS_AT_ONCE", 300)
+    tree, rows, predicted = claims()
+    found = evaluate(tree, rows, weightCol="w", quantile=quantile, tweediePower=power).metrics
+    pair, weighted = (rows["label"], predicted), {"sample_weight": rows["w"]}
+    assert found["deviance"] == pytest.approx(metrics.mean_tweedie_deviance(*pair, power=power, **weighted))
+    assert found["pinball_loss"] == pytest.approx(
+        metrics.mean_pinball_loss(*pair, alpha=quantile, **weighted)
+    )
+    assert found["coverage"] == pytest.approx(np.average(rows["label"] <= predicted, weights=rows["w"]))
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings", "name", "scorer"),
+    [
+        (Tree, {"impurity": "poisson"}, "deviance", metrics.mean_poisson_deviance),
+        (Booster, {"loss": "poisson"}, "deviance", metrics.mean_poisson_deviance),
+        (Booster, {"loss": "tweedie"}, "deviance", partial(metrics.mean_tweedie_deviance, power=1.5)),
+        (
+            Booster,
+            {"loss": "quantile", "quantile": 0.8},
+            "pinball_loss",
+            partial(metrics.mean_pinball_loss, alpha=0.8),
+        ),
+    ],
+)
+def test_a_model_is_judged_by_the_loss_that_it_was_trained_for(kind, settings, name, scorer):
+    _, rows, _ = claims()
+    model = kind.fit(rows, task="regression", **settings, **({"maxIter": 5} if kind is Booster else {}))
+    found = evaluate(model, rows)
+    assert found.metrics[name] == pytest.approx(scorer(rows["label"], model.predict(rows)))
+    assert name.replace("_", " ") in found.to_text()
+
+
+def test_a_loss_that_cannot_be_worked_out_says_why():
+    tree, rows, _ = claims()
+    for wrong, cause in [({"quantile": 90}, "between 0 and 1"), ({"tweediePower": 2}, "less than 2")]:
+        with pytest.raises(SparktreeError, match=cause):
+            evaluate(tree, rows, **wrong)
+    with pytest.raises(SparktreeError, match="predicts a class"):
+        evaluate(*ladder(3), quantile=0.5)
+    with pytest.warns(SparktreeWarning, match="negative value"):
+        assert evaluate(tree, {"x": [1, 2], "label": [-1, 2]}, tweediePower=1).deviance is None
+
+
+def test_a_regression_report_has_totals_and_bands():
+    tree = Tree.from_dict({"x": {each: each - 10.0 for each in range(20)}}, regression=True)
+    x = np.arange(200) % 20
+    # Only the highest tenth of the predictions are wrong, by 3.
+    found = evaluate(tree, {"x": x, "label": x - 10 + 3 * (x >= 18)})
+    assert (found.predicted_total, found.actual_total) == (-100, -40)
+    assert [each.share for each in found.bands] == pytest.approx([0.1] * 10)
+    assert [each.predicted for each in found.bands] == pytest.approx(np.arange(-9.5, 9, 2))
+    assert [each.actual - each.predicted for each in found.bands] == pytest.approx([0] * 9 + [3])
+    assert "Actual against predicted" in found.to_html()

@@ -80,3 +80,17 @@ def test_features_are_ranked_from_plain_lists():
     assert [each.gain for each in ranking] == pytest.approx([0.419973, 0.170951], abs=1e-6)
     assert ranking.to_table()["cut"].to_pylist() == ["0.5", "0.5"]
     assert "no surfacing" in ranking._repr_html_()
+
+
+@pytest.mark.parametrize("impurity", ["variance", "poisson"])
+@pytest.mark.parametrize("weights", [{}, {"weightCol": "exposure"}])
+def test_on_the_training_rows_both_means_agree_and_weights_show(impurity, weights):
+    rng = np.random.default_rng(0)
+    x, exposure = rng.integers(0, 4, 3000), rng.uniform(0.1, 1, 3000)
+    rows = {"x": x, "exposure": exposure, "label": rng.lognormal(5 + x / 2, 1.5)}
+    tree = Tree.fit(rows, task="regression", featureCols=["x"], impurity=impurity, **weights)
+    table = segments(tree, rows, **weights).to_table().to_pydict()
+    assert table["training_mean"] == pytest.approx(table["mean"], rel=1e-4)
+    if weights:
+        assert sum(table["weight"]) == pytest.approx(exposure.sum())
+        assert "Set weightCol" in segments(tree, rows).to_text()

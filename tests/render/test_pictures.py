@@ -1,4 +1,4 @@
-"""SVG, DOT and the page as documents. tests/browser gives them to Chromium and Graphviz."""
+"""SVG, DOT and the page as documents. tests/browser gives them to browsers and Graphviz."""
 
 import json
 import re
@@ -29,9 +29,10 @@ def page_data(html):
 
 def test_a_tree_draws_itself_in_a_notebook():
     texts = svg_texts(churn_tree()._repr_svg_())
-    assert texts[:3] == ["label: 4 leaves, depth 3", "yes (positive)", "no"]
-    assert texts[3:7] == ["all rows", "no (72%)", "yes rate 28%", "100 rows"]
-    assert texts[-4:] == ["age > 60", "no (70%)", "yes rate 30%, lift 1.07×", "30 rows · leaf 4"]
+    assert (texts[0], *texts[2:4]) == ("Tree for label: 4 leaves, depth 3", "yes (positive)", "no")
+    assert texts[4:8] == ["all rows", "→ no", "estimated P(yes) 28%", "100 rows"]
+    assert texts[-5:] == ["age > 60", "→ no", "estimated P(yes) 30%", "lift 1.07×", "30 rows · leaf 4"]
+    assert svg_texts(churn_tree()._repr_html_()) == texts
 
 
 @pytest.mark.parametrize(("positive", "marked"), [(1, ["5", "4"]), (0, ["1", "6"])])
@@ -63,7 +64,7 @@ def test_hostile_text_adds_no_element_to_the_svg():
     svg = hostile_tree().to_svg(max_depth=2)
     tags = {element.tag.partition("}")[2] for element in ElementTree.fromstring(svg).iter()}
     assert tags == {"svg", "g", "rect", "path", "text", "title"}
-    assert {"<b>! <= 1", "&lt; (100%)", "'two\\nlines!' > 1"} <= set(svg_texts(svg))
+    assert {"<b>! <= 1", "→ &lt;", "'two\\nlines!' > 1"} <= set(svg_texts(svg))
 
 
 def test_dot_has_each_node_and_branch():
@@ -76,7 +77,7 @@ def test_dot_has_each_node_and_branch():
         ("3", "6", "plan in {plus, pro}"),
         ("2", "4", "age > 60"),
     ]
-    assert r'5 [label="yes (75%)\n20 rows\nyes: 15, no: 5\nyes rate 75%, lift 2.68×\nleaf 5"' in dot
+    assert r'5 [label="yes\n20 rows\nyes: 15, no: 5\nestimated P(yes) 75%\nlift 2.68×\nleaf 5"' in dot
     assert churn_tree().to_dot(max_depth=1).count("->") == 2
 
 
@@ -86,14 +87,14 @@ def test_every_type_of_label_and_feature_is_drawn(seed):
     size = len(tree.nodes)
     assert boxes(tree.to_svg(max_depth=3)) == size
     assert tree.to_dot().count(" -> ") == size - 1
-    data = page_data(tree.to_html())
-    assert (len(data["nodes"]), len(data["rules"])) == (size, tree.num_leaves)
+    nodes = page_data(tree.to_html())["nodes"]
+    assert (len(nodes), sum(node["isLeaf"] for node in nodes)) == (size, tree.num_leaves)
 
 
 def test_one_leaf_is_drawn():
     tree = Tree.from_dict(2.5, regression=True)
-    assert svg_texts(tree.to_svg())[2:] == ["all rows", "2.5", "1 row · leaf 0"]
-    assert len(page_data(tree.to_html())["rules"]) == 1
+    assert svg_texts(tree.to_svg())[3:] == ["all rows", "→ 2.5", "1 row · leaf 0"]
+    assert len(page_data(tree.to_html())["nodes"]) == 1
 
 
 def test_a_very_deep_tree_is_drawn():

@@ -12,24 +12,47 @@ from tests.support.reading import HOSTILE, branching_churn_tree, churn_tree, for
 def test_each_line_has_a_condition_an_answer_and_counts():
     assert churn_tree().to_text().splitlines() == [
         "Tree for label: 4 leaves, depth 3",
-        "all rows → no (72%)  100 rows [no: 72, yes: 28]  yes rate 28%",
-        "├─ age <= 30 → no (90%)  40 rows [no: 36, yes: 4]  yes rate 10%, lift 0.36×  leaf 1",
-        "└─ age > 30 → no (60%)  60 rows [no: 36, yes: 24]  yes rate 40%, lift 1.43×",
-        "   ├─ age <= 60 → no (50%)  30 rows [no: 15, yes: 15]  yes rate 50%, lift 1.79×",
-        "   │  ├─ plan = basic → yes (75%)  20 rows [yes: 15, no: 5]  yes rate 75%, lift 2.68×  leaf 5",
-        "   │  └─ plan in {plus, pro} → no (100%)  10 rows [no: 10]  yes rate 0%, lift 0.00×  leaf 6",
-        "   └─ age > 60 → no (70%)  30 rows [no: 21, yes: 9]  yes rate 30%, lift 1.07×  leaf 4",
+        "Each estimate is the observed rate of label = yes in training.",
+        "all rows → no  100 rows [no: 72, yes: 28]  estimated P(yes) 28%",
+        "├─ age <= 30 → no  40 rows [no: 36, yes: 4]  estimated P(yes) 10%, lift 0.36×  leaf 1",
+        "└─ age > 30 → no  60 rows [no: 36, yes: 24]  estimated P(yes) 40%, lift 1.43×",
+        "   ├─ age <= 60 → no  30 rows [no: 15, yes: 15]  estimated P(yes) 50%, lift 1.79×",
+        "   │  ├─ plan = basic → yes  20 rows [yes: 15, no: 5]  estimated P(yes) 75%, lift 2.68×  leaf 5",
+        "   │  └─ plan in {plus, pro} → no  10 rows [no: 10]  estimated P(yes) 0%, lift 0.00×  leaf 6",
+        "   └─ age > 60 → no  30 rows [no: 21, yes: 9]  estimated P(yes) 30%, lift 1.07×  leaf 4",
     ]
 
 
-def test_probabilities_are_the_smoothed_ones_that_scoring_gives():
-    # (36 + 2 × 0.72) / (40 + 2)
-    assert "age <= 30 → no (89.1%)  40 rows [no: 36, yes: 4]" in churn_tree(smoothing=2.0).to_text()
+@pytest.mark.parametrize("show", ["to_text", "to_svg", "to_dot"])
+def test_an_estimate_and_an_observed_rate_that_differ_are_both_named(show):
+    shown = getattr(churn_tree(smoothing=2.0), show)()
+    # (4 + 2 × 0.28) / (40 + 2)
+    assert "estimated P(yes) 10.9%" in shown
+    assert "observed 10%" in shown
+    assert "Estimates adjust the observed rate of label = yes for small samples" in shown
+
+
+@pytest.mark.parametrize("algorithm", ["auto", "cart"])
+def test_class_weights_move_the_estimate_and_not_the_observed_rate(algorithm):
+    rows = {"x": ["a", "b"] * 200, "label": [1] * 40 + [0, 1] * 80 + [0] * 200}
+    tree = Tree.fit(rows, algorithm=algorithm, classWeights={1: 5})
+    assert sorted(rule.rate for rule in tree.rules()) == pytest.approx([0.1, 0.5])
+    assert min(rule.estimate for rule in tree.rules()) > 0.3
+    assert "[0: 180, 1: 20]" in tree.to_text() or "[0: 90%, 1: 10%]" in tree.to_text()
+
+
+def test_only_a_column_that_had_nulls_reads_or_missing():
+    ages = list(range(20, 60)) * 5
+    labels = [age > 40 for age in ages]
+    whole = Tree.fit({"age": ages, "label": labels})
+    assert "missing" not in whole.to_text() + "".join(rule.text for rule in whole.rules())
+    assert sum("IS NULL" in rule.filter for rule in whole.rules()) == 1
+    assert "or missing" in Tree.fit({"age": [None, *ages[1:]], "label": labels}).to_text()
 
 
 def test_levels_below_a_depth_are_folded():
-    assert churn_tree().to_text(max_depth=1).splitlines()[3:] == [
-        "└─ age > 30 → no (60%)  60 rows [no: 36, yes: 24]  yes rate 40%, lift 1.43×  … 3 leaves"
+    assert churn_tree().to_text(max_depth=1).splitlines()[4:] == [
+        "└─ age > 30 → no  60 rows [no: 36, yes: 24]  estimated P(yes) 40%, lift 1.43×  … 3 leaves"
     ]
     assert churn_tree().to_text(max_depth=0).endswith("… 4 leaves")
 
@@ -50,7 +73,7 @@ def test_cuts_print_in_their_own_type(threshold):
 
 def test_regression_leaves_near_a_billion_can_be_told_apart():
     tree = Tree.from_dict({"x": {"is missing": 1e9 + 0.25, "is not missing": 1e9 + 0.5}}, regression=True)
-    assert tree.to_text().splitlines()[2:] == [
+    assert tree.to_text().splitlines()[3:] == [
         "├─ x is missing → 1,000,000,000.25  1 row  leaf 1",
         "└─ x is not missing → 1,000,000,000.5  1 row  leaf 2",
     ]
@@ -64,13 +87,13 @@ def test_a_long_list_of_categories_is_cut_short():
 def test_hostile_text_stays_on_its_line_and_is_harmless():
     tree = hostile_tree()
     lines = tree.to_text().split("\n")
-    assert len(lines) == 2 + 3 * len(HOSTILE)
+    assert len(lines) == 3 + 3 * len(HOSTILE)
     assert all(line.isprintable() for line in [*lines, *tree.rules().to_text().split("\n")])
 
 
 def test_a_very_deep_tree_prints_in_short_lines():
     lines = chain_tree(2000).to_text().splitlines()
-    assert len(lines) == 1 + 4001
+    assert len(lines) == 2 + 4001
     assert max(map(len, lines)) < 250
     assert any(line.startswith("[+1960 levels] ") and "x <= 1999 " in line for line in lines)
 
@@ -78,24 +101,24 @@ def test_a_very_deep_tree_prints_in_short_lines():
 def test_default_branches_and_the_threshold_are_shown():
     lines = branching_churn_tree(threshold=0.25).to_text().splitlines()
     assert lines[0] == "Tree for label: 4 leaves, depth 3; predicts yes from 25% up"
-    assert lines[3].startswith("└─ age > 30 or missing → yes (40%)  60 rows")
+    assert lines[4].startswith("└─ age > 30 or missing → yes  60 rows")
 
 
 def test_weighted_rows_are_counted_as_rows_and_their_classes_as_shares():
     tree = churn_tree()
     tree.nodes.weight, tree.nodes.stats = tree.nodes.weight * 7, tree.nodes.stats * 7
-    assert "all rows → no (72%)  100 rows [no: 72%, yes: 28%]" in tree.to_text()
+    assert "all rows → no  100 rows [no: 72%, yes: 28%]" in tree.to_text()
 
 
 def test_a_forest_has_a_summary_and_no_text_of_its_own():
     forest = replace(forest_of(churn_tree(), churn_tree()), training={"impurity": "gini", "oob_auc": 0.75})
     assert forest_text(forest).splitlines() == [
         "Forest for label: 2 trees, 8 leaves, depth 3",
-        *["", "out of bag", "auc         0.75", ""],
+        *["", "Out of bag", "metric  value", "auc      0.75", ""],
         *["feature  importance", "plan          57.6%", "age           42.4%"],
     ]
     assert "57.6%" in forest_html(forest)
-    with pytest.raises(SparktreeError, match=r"forest of 2.*member"):
+    with pytest.raises(SparktreeError, match=r"forest of 2.*distil"):
         to_text(forest)
 
 

@@ -1,5 +1,7 @@
 """Small trees for the tests of what people read."""
 
+import html
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -95,6 +97,11 @@ def answer_by_hand(tree, row, node=0):
             return tree.answers[node]
     weight = tree.nodes.weight
     return sum(weight[child] / weight[node] * answer_by_hand(tree, row, child) for child in children)
+
+
+def table_cells(fragment):
+    """The text of each cell of the tables in some HTML, in reading order."""
+    return [html.unescape(each) for each in re.findall(r"<span>([^<]*)</span></t[hd]>", fragment)]
 
 
 def codes_of(tree, table):

@@ -1,20 +1,20 @@
-"""What the page's script draws the tree and the rules from. Every figure is put into words here."""
+"""The data that the page's script draws the tree and the rules from. Every figure is put into words here."""
 
 from typing import Any
-
-import numpy as np
 
 from sparktree.explain.captions import Captions
 from sparktree.explain.conditions import Condition
 from sparktree.explain.display import count, percent, show
-from sparktree.explain.rules import rules_of
 from sparktree.export.sql.dialect import Dialect
 from sparktree.render.colours import Colours
 from sparktree.render.outline import Line
 
 
 def page_data(captions: Captions, lines: list[Line], dialect: Dialect) -> dict[str, Any]:
-    """Nodes are in reading order. They name conditions by position, so a long list is held only once."""
+    """Returns the nodes in reading order, and the conditions on their paths, as values that JSON can hold.
+
+    A node names its parent and its conditions by their positions, so that a long list is held only once.
+    """
     view, colours = captions.view, Colours(captions)
     places = {line.node: place for place, line in enumerate(lines)}
     conditions: dict[Condition, int] = {}
@@ -26,20 +26,8 @@ def page_data(captions: Captions, lines: list[Line], dialect: Dialect) -> dict[s
         }
         for line in lines
     ]
-    leaves = np.array([line.node for line in lines if view.is_leaf[line.node]], np.int64)
-    rules = []
-    for rule in rules_of(captions, leaves, dialect):
-        share = rule.confidence if rule.rate is None else rule.rate
-        rules.append(
-            {
-                "node": places[rule.leaf],
-                "support": [rule.support, percent(rule.support)],
-                "share": None if share is None else [share, percent(share)],
-                "lift": [rule.lift, captions.lift(rule.leaf)],
-            }
-        )
     spelled = [{"text": each.text, "sql": dialect.condition(each)} for each in conditions]
-    return {"nodes": nodes, "conditions": spelled, "rules": rules}
+    return {"nodes": nodes, "conditions": spelled}
 
 
 def _node(captions: Captions, colours: Colours, line: Line) -> dict[str, Any]:
@@ -48,38 +36,29 @@ def _node(captions: Captions, colours: Colours, line: Line) -> dict[str, Any]:
         "id": node,
         "depth": line.depth,
         "title": line.title,
-        "categories": _categories(captions, line),
-        "prediction": captions.prediction(node),
-        "share": captions.figure(captions.observed[node]) if captions.classes else "",
-        "risk": captions.risk(node),
-        "colour": colours.of_prediction(node),
-        "rows": count(float(view.rows[node])),
-        "size": float(view.rows[node]),
+        "values": _values(captions, node),
+        "isLeaf": bool(view.is_leaf[node]),
         "ending": line.ending,
+        "prediction": captions.prediction(node),
+        "colour": colours.of_prediction(node),
         "bar": [[colour, round(share, 4)] for colour, share in colours.bar(node)],
-        "classes": [_class(captions, colours, node, index) for index in colours.largest_classes(node)],
+        "classes": [
+            [colours.of_class(index), captions.classes[index], *captions.class_holding(node, index)]
+            for index in colours.largest_classes(node)
+        ],
+        # Each of these is a number to sort by, and its spelling.
+        "rows": [view.rows[node], count(float(view.rows[node])), percent(view.rows[node] / view.rows[0])],
+        "estimate": [captions.estimates[node], captions.figure(captions.estimates[node])],
+        "observed": [captions.observed[node], captions.figure(captions.observed[node])],
+        "lift": [captions.lifts[node], captions.lift(node)],
     }
 
 
-def _class(captions: Captions, colours: Colours, node: int, index: int) -> list[str]:
-    weight = float(captions.view.class_weights[node, index])
-    rows = "" if captions.is_weighted else count(weight)
-    return [
-        colours.of_class(index),
-        captions.classes[index],
-        rows,
-        percent(weight / captions.view.weight[node]),
-    ]
-
-
-def _categories(captions: Captions, line: Line) -> str:
-    """The whole of a group, which its title may cut short, for the search to find."""
-    if not line.node:
-        return ""
-    split = captions.view.split(captions.view.parents[line.node])
-    branch = split.branches[line.node - split.branches[0].child]
-    return (
-        ", ".join(show(each, split.feature.family) for each in branch.value)
-        if branch.operator == "in"
-        else ""
-    )
+def _values(captions: Captions, node: int) -> list[str]:
+    """Lists what the search can find a node by: its feature, and its threshold or all of its categories."""
+    if not node:
+        return []
+    split = captions.view.split(captions.view.parents[node])
+    branch = split.branches[node - split.branches[0].child]
+    values = branch.value if branch.operator == "in" else [branch.value] * (not split.asks_missing)
+    return [show(split.feature.name), *(show(each, split.feature.family) for each in values)]

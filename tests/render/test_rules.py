@@ -1,15 +1,13 @@
-from xml.etree import ElementTree
-
 import duckdb
 import numpy as np
 import pyarrow as pa
 import pytest
 
 from sparktree import SparktreeError, Tree
-from sparktree.explain.rules import rules
 from sparktree.export.sql.dialects import SPARK
+from sparktree.render.rules import rules
 from tests.support.random_trees import FEATURES, chain_tree, random_rows, random_tree, varied_tree
-from tests.support.reading import branching_churn_tree, churn_tree, codes_of
+from tests.support.reading import branching_churn_tree, churn_tree, codes_of, table_cells
 
 
 def test_rules_merge_conditions_and_come_widest_first():
@@ -65,14 +63,14 @@ def test_a_large_default_group_is_told_by_what_it_leaves_out():
 
 
 def test_rules_are_a_table_in_a_notebook():
-    cells = [each.text for each in ElementTree.fromstring(churn_tree().rules()[:1]._repr_html_()).iter()]
-    header = ["leaf", "if", "then label", "rows", "support", "yes rate", "lift"]
-    assert list(filter(None, cells)) == [*header, "1", "age <= 30", "no", "40", "40%", "10%", "0.36×"]
+    header = ["leaf", "if", "then label", "rows", "estimate", "observed", "lift"]
+    cells = table_cells(churn_tree(smoothing=2.0).rules()[:1]._repr_html_())
+    assert cells == [*header, "1", "age <= 30", "no", "40", "10.9%", "10%", "0.36×"]
 
 
 def test_a_slice_of_rules_prints():
     assert churn_tree().rules()[2:3].to_text().splitlines() == [
-        "Leaf 5: 20 rows, support 20%, yes rate 75%, lift 2.68×",
+        "Leaf 5: 20 rows, support 20%, estimated P(yes) 75%, lift 2.68×",
         "  if    30 < age <= 60 and plan = basic",
         "  then  label = yes",
         "  SQL   `age` > 30D AND `age` <= 60D AND string(`plan`) = 'basic'",

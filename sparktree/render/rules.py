@@ -15,18 +15,21 @@ from sparktree.core.errors import SparktreeError
 from sparktree.core.fitted import FittedModel
 from sparktree.explain.captions import Captions, captions_of
 from sparktree.explain.conditions import Path, path_text
-from sparktree.explain.display import count, html_table, percent, show
-from sparktree.explain.view import TreeView
+from sparktree.explain.display import count, percent, show
+from sparktree.render.sections import Section, as_fragment
 
 
 class FilterWriter(Protocol):
-    """A SQL dialect."""
+    """What a rule needs of a SQL dialect."""
 
-    def filter(self, path: Path) -> str: ...
+    def filter(self, path: Path) -> str:
+        """Returns the SQL that is true of the rows on a path."""
 
 
 @dataclass(frozen=True)
 class Rule:
+    """One leaf of a tree: the conditions that lead to it, what it predicts, and what training saw."""
+
     leaf: int
     conditions: Path
     prediction: Any
@@ -40,10 +43,13 @@ class Rule:
     #: The rate or, without one, the confidence, over that class's share of all rows.
     #: For regression, the prediction minus the mean.
     lift: float
+    #: What the model answers at the leaf: the probability of the class that `lift` is about, or the number.
+    estimate: float
     dialect: FilterWriter = field(repr=False)
 
     @property
     def text(self) -> str:
+        """The conditions in words."""
         return path_text(self.conditions)
 
     @property
@@ -67,30 +73,27 @@ class Rules(list[Rule]):
         return Rules(self._captions, found) if isinstance(index, slice) else found
 
     def to_text(self) -> str:
+        """Returns a paragraph for each rule, with its figures, its conditions and its SQL filter."""
         captions, blocks = self._captions, []
         for rule in self:
-            figures = ", ".join(f"{name} {figure}" for name, figure in self.figures(rule).items())
+            figures = [
+                captions.rows(rule.leaf),
+                f"support {percent(rule.support)}",
+                *captions.figures(rule.leaf),
+                *[f"lift {captions.lift(rule.leaf)}"] * (captions.positive is None),
+            ]
             blocks.append(
-                f"Leaf {rule.leaf}: {captions.rows(rule.leaf)}, {figures}\n"
+                f"Leaf {rule.leaf}: {', '.join(figures)}\n"
                 f"  if    {rule.text}\n"
                 f"  then  {show(self._label.name)} = {captions.prediction(rule.leaf)}\n"
                 f"  SQL   {rule.filter}"
             )
         return "\n\n".join(blocks)
 
-    def figures(self, rule: Rule) -> dict[str, str]:
-        """The figures that people read of a rule, by name."""
-        figures = {"support": percent(rule.support)}
-        if rule.rate is not None:
-            figures[self._captions.rate_name] = percent(rule.rate)
-        elif rule.confidence is not None:
-            figures["confidence"] = percent(rule.confidence)
-        return figures | {"lift": self._captions.lift(rule.leaf)}
-
     def to_table(self) -> pa.Table:
-        """One row per rule, as an Arrow table."""
+        """Returns an Arrow table with a row for each rule."""
         predicted = arrow_type(self._label.dtype) if self._label.classes else pa.float64()
-        figures = ("rows", "support", "confidence", "rate", "lift")
+        figures = ("rows", "support", "confidence", "rate", "lift", "estimate")
         return pa.table(
             {
                 "leaf": pa.array([rule.leaf for rule in self], pa.int64()),
@@ -102,33 +105,40 @@ class Rules(list[Rule]):
         )
 
     def _repr_html_(self) -> str:
-        names = list(self.figures(self[0])) if self else []
-        rows = [["leaf", "if", f"then {show(self._label.name)}", "rows", *names]]
+        captions = self._captions
+        rows = [["leaf", "if", f"then {show(self._label.name)}", "rows", "estimate", "observed", "lift"]]
         for rule in self:
-            then = self._captions.prediction(rule.leaf)
-            rows.append([str(rule.leaf), rule.text, then, count(rule.rows), *self.figures(rule).values()])
-        return html_table(rows, "><<>" + ">" * len(names))
+            figures = map(captions.figure, (rule.estimate, captions.observed[rule.leaf]))
+            words = [str(rule.leaf), rule.text, captions.prediction(rule.leaf), count(rule.rows)]
+            rows.append([*words, *figures, captions.lift(rule.leaf)])
+        return as_fragment([Section("", rows, "><<>>>>", captions.note(), style="wide")])
 
     __str__ = to_text
 
 
 def rules(tree: FittedModel, dialect: FilterWriter, order: str = "support") -> Rules:
-    """One rule per leaf: the widest "support" first, or the highest "risk"."""
+    """Returns one rule for each leaf, with the widest "support" or the highest "risk" first."""
     captions = captions_of(tree)
-    return rules_of(captions, np.flatnonzero(captions.view.is_leaf), dialect, order)
-
-
-def rules_of(captions: Captions, leaves: Array, dialect: FilterWriter, order: str = "support") -> Rules:
-    view, tree = captions.view, captions.view.tree
+    view = captions.view
+    leaves = np.flatnonzero(view.is_leaf)
     leaves = leaves[np.lexsort((-view.rows[leaves], -_priority(captions, order)[leaves]))]
 
     def rule(leaf: int, prediction: Any) -> Rule:
         rows, confidence = float(view.rows[leaf]), None
         if captions.classes:
-            confidence = float(view.class_weights[leaf, view.decisions[leaf]] / view.weight[leaf])
-        rate = None if captions.positive is None else float(captions.observed[leaf])
-        support, lift = rows / float(view.rows[0]), float(captions.lifts[leaf])
-        return Rule(leaf, view.path(leaf), prediction, rows, support, confidence, rate, lift, dialect)
+            confidence = float(captions.class_weights[leaf, view.decisions[leaf]] / captions.weight[leaf])
+        return Rule(
+            leaf,
+            view.path(leaf),
+            prediction,
+            rows,
+            support=rows / float(view.rows[0]),
+            confidence=confidence,
+            rate=None if captions.positive is None else float(captions.observed[leaf]),
+            lift=float(captions.lifts[leaf]),
+            estimate=float(captions.estimates[leaf]),
+            dialect=dialect,
+        )
 
     return Rules(captions, map(rule, leaves.tolist(), tree.predictions(tree.answers[leaves])))
 
@@ -138,14 +148,8 @@ def _priority(captions: Captions, order: str) -> Array:
         return captions.view.rows
     if order != "risk":
         raise SparktreeError(f"There is no order {order!r} for rules. Choose support or risk.")
-    if captions.classes and captions.positive is None:
+    if not captions.is_comparable:
         raise SparktreeError(
             "Risk is the rate of the positive class, and this tree has none. Name one with positiveClass."
         )
     return captions.lifts
-
-
-def rule_texts(tree: FittedModel, nodes: Iterable[int]) -> list[str]:
-    """What a row must meet to reach each of the nodes, in words."""
-    view = TreeView(tree)
-    return [path_text(view.path(int(node))) for node in nodes]
