@@ -3,6 +3,7 @@
 Those answers hold far less noise than the labels do, so the tree's few splits are better chosen.
 """
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,9 +12,9 @@ import numpy as np
 import pyarrow as pa
 
 from sparktree.core.arrays import Array, round_to, sum_by
-from sparktree.core.errors import SparktreeError
+from sparktree.core.errors import SparktreeError, SparktreeWarning
 from sparktree.core.fitted import FittedModel
-from sparktree.core.nodes import LEAF
+from sparktree.core.nodes import LEAF, Nodes
 from sparktree.core.spec import Feature, Spec
 from sparktree.explain.reasons import leaves
 from sparktree.interpret.sample import Sample, sample_rows
@@ -26,6 +27,10 @@ from sparktree.tree import Tree
 _LIKELIEST_CLASSES = 4
 #: An exponential's last bits differ between machines, and must not decide a split or reach the model file.
 _PRECISION = 2.0**-30
+#: Each row gets up to so many made-up neighbours, as long as they come to no more than so many rows.
+_MOST_NEIGHBOURS, _ENOUGH_ROWS = 3, 30_000
+#: A neighbour differs from its row in this share of its values.
+_SWAPPED_SHARE = 0.08
 
 
 def distil(
@@ -53,9 +58,8 @@ def distil(
     if not model.used_features:
         raise SparktreeError("The model gives every row the same answer, so there is nothing to distil.")
 
-    answers = model.answer(sample.codes(model))
-    answers = round_to(answers, _PRECISION * 2.0 ** np.frexp(np.abs(answers).max())[1])
-    tree = _answering_as(model, _grow_splits(model, sample, answers, maxLeaves), sample, answers)
+    answers = _answers(model, sample)
+    tree = _answering_as(model, _grow_splits(model, _with_neighbours(sample), maxLeaves), sample, answers)
     own_answers = tree.answer(sample.codes(tree))
     training = {
         "maxLeaves": int(maxLeaves),
@@ -68,35 +72,62 @@ def distil(
     return replace(tree, training={**tree.training, **training})
 
 
-def _grow_splits(model: FittedModel, sample: Sample, answers: Array, max_leaves: int) -> Tree:
-    """Grows a `cart` tree whose splits lower the squared error against the model's answers.
+def _answers(model: FittedModel, sample: Sample) -> Array:
+    answers = model.answer(sample.codes(model))
+    return round_to(answers, _PRECISION * 2.0 ** np.frexp(np.abs(answers).max())[1])
 
-    One probability or number is simply a regression label. With several classes, a row appears once for each
-    likely class, weighted by its probability, and Gini's impurity is then that same squared error.
+
+def _with_neighbours(sample: Sample) -> Sample:
+    """Adds made-up rows to a small table: copies of its rows, with a few values taken from other rows.
+
+    The model can answer any row, so these cost no labels, and more rows steady the choice of splits.
     """
-    # Plain names keep a feature's own name from clashing with the label's, or from being read as a path.
-    features = {f"feature {at}": feature for at, feature in enumerate(model.used_features)}
-    signs = {name: each.monotone for name, each in features.items() if each.monotone and not each.categorical}
-    if len(model.classes) > 2 and not signs:
+    copies = int(min(_MOST_NEIGHBOURS, _ENOUGH_ROWS // sample.frequencies.sum()))
+    own = np.tile(np.arange(len(sample)), 1 + copies)
+    is_made_up, random = np.arange(len(own)) >= len(sample), np.random.default_rng(0)
+    values = {}
+    for name, column in sample.values.items():
+        is_swapped = is_made_up & (random.random(len(own)) < _SWAPPED_SHARE)
+        values[name] = column.take(np.where(is_swapped, random.integers(len(sample), size=len(own)), own))
+    return replace(sample.take(own), values=values)
+
+
+def _grow_splits(model: FittedModel, sample: Sample, max_leaves: int) -> Tree:
+    """Grows a `cart` tree on the model's answers.
+
+    A predicted number is simply a regression label. With classes, a row appears once for each likely class,
+    weighted by its probability, so that the splits lower the log loss against the model's probabilities.
+    """
+    answers = _answers(model, sample)
+    if model.classes:
         likeliest = np.argsort(-answers, axis=1, kind="stable")[:, :_LIKELIEST_CLASSES]
         positions, labels = np.repeat(np.arange(len(sample)), likeliest.shape[1]), likeliest.ravel()
-        task, weights = "classification", sample.weights[positions] * answers[positions, labels]
+        weights = sample.weights[positions] * answers[positions, labels]
+        positive = model.positive_index if model.positive_index in labels[weights > 0] else None
+        task = {"impurity": "entropy", "positiveClass": positive}
     else:
-        positions, labels = np.arange(len(sample)), answers[:, model.positive_index or 0]
-        task, weights = "regression", sample.weights
+        positions, labels, weights = np.arange(len(sample)), answers[:, 0], sample.weights
+        task = {"task": "regression"}
 
+    # Plain names keep a feature's own name from clashing with the label's, or from being read as a path.
+    features = {f"feature {at}": feature for at, feature in enumerate(model.used_features)}
     table = {name: sample.values[feature.name].take(positions) for name, feature in features.items()}
-    grown = Tree.fit(
-        pa.table(table | {"label": labels, "weight": weights}),
-        task=task,
-        algorithm="cart",
-        missing="branch",
-        maxLeaves=max_leaves,
-        weightCol="weight",
-        featureCols=list(features),
-        categoricalCols=[name for name, feature in features.items() if feature.categorical],
-        monotoneConstraints=signs,
-    )
+    with warnings.catch_warnings():
+        # Any warning would speak of this made-up table, which the user never sees.
+        warnings.simplefilter("ignore", SparktreeWarning)
+        grown = Tree.fit(
+            pa.table(table | {"label": labels, "weight": weights}),
+            algorithm="cart",
+            missing="branch",
+            maxLeaves=max_leaves,
+            weightCol="weight",
+            featureCols=list(features),
+            categoricalCols=[name for name, feature in features.items() if feature.categorical],
+            monotoneConstraints={
+                name: each.monotone for name, each in features.items() if not each.categorical
+            },
+            **task,
+        )
     return _with_features_of(model, grown, features)
 
 
@@ -117,7 +148,9 @@ def _answering_as(model: FittedModel, grown: Tree, sample: Sample, answers: Arra
     nodes, leaf = grown.nodes.copy(), leaves(grown, sample.codes(grown))
     amounts = np.vstack([sample.frequencies, sample.weights, answers.T * sample.weights])
     totals = nodes.over_leaves(sum_by(leaf, amounts, len(nodes)).T)
-    nodes.rows, nodes.weight, sums = totals[:, 0], totals[:, 1], totals[:, 2:]
+    nodes.rows, nodes.weight, nodes.stats = totals[:, 0], totals[:, 1], totals[:, 2:]
+    _drop_empty_branches(nodes)
+    sums = nodes.stats
     means = sums / (sums.sum(axis=1) if model.classes else nodes.weight)[:, None]
     nodes.stats = means * nodes.weight[:, None] if model.classes else means
     tree = Tree(
@@ -129,11 +162,21 @@ def _answering_as(model: FittedModel, grown: Tree, sample: Sample, answers: Arra
         reading=model.reading,
         training={
             "algorithm": "cart",
-            "impurity": "gini" if model.classes else "variance",
+            "impurity": "entropy" if model.classes else "variance",
             "rows": round(float(nodes.rows[0])),
         },
     )
     return make_monotone(tree)
+
+
+def _drop_empty_branches(nodes: Nodes) -> None:
+    """A split in two that sets only made-up rows apart gives its place to its other branch."""
+    for parents in reversed(nodes.split_levels()):
+        children = nodes.children(parents).reshape(-1, 2)
+        is_empty = nodes.weight[children] == 0
+        idle = is_empty.any(axis=1)
+        nodes.take_splits(parents[idle], np.where(is_empty[idle, 0], children[idle, 1], children[idle, 0]))
+    nodes.compact()
 
 
 def _fidelity(own_answers: Array, answers: Array, weights: Array) -> float:

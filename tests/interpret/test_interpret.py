@@ -137,3 +137,13 @@ def test_a_dataframe_is_explained_as_its_rows_are(spark, exact, monkeypatch):
 def test_mistakes_are_named(exact, call, cause):
     with pytest.raises(SparktreeError, match=cause):
         call(exact, additive(1, 50))
+
+
+def test_no_distilled_leaf_holds_only_made_up_rows():
+    """The model was taught a rule for rows whose two values differ, and the distilled rows have none such."""
+    random = np.random.default_rng(0)
+    a, b = random.integers(2, size=(2, 400))
+    model = Tree.fit({"a": a, "b": b, "label": a + 50.0 * (a > b)}, task="regression", algorithm="cart")
+    small = distil(model, {"a": a, "b": a})
+    assert sorted(node.prediction for node in small.walk() if node.is_leaf) == pytest.approx([0, 1])
+    assert Tree.from_json(small.to_json()) == small
