@@ -10,25 +10,26 @@ Array = NDArray[Any]
 
 def starts_of(lengths: Array) -> Array:
     """Returns where each segment starts, if segments of these lengths are laid end to end."""
-    return np.cumsum(lengths) - lengths
+    return lengths.cumsum() - lengths
 
 
 def ranges(starts: Array, lengths: Array) -> Array:
     """Joins several ranges of whole numbers: starts [5, 0] and lengths [2, 3] give [5, 6, 0, 1, 2]."""
-    return np.repeat(starts - starts_of(lengths), lengths) + np.arange(lengths.sum())
+    return (starts - starts_of(lengths)).repeat(lengths) + np.arange(lengths.sum())
 
 
 def is_first(ascending: Array) -> Array:
     """Marks the first of each run of equal values."""
-    first = np.ones(len(ascending), dtype=bool)
+    first = np.empty(len(ascending), dtype=bool)
+    first[:1] = True
     np.not_equal(ascending[1:], ascending[:-1], out=first[1:])
     return first
 
 
 def runs(ascending: Array) -> tuple[Array, Array]:
     """Returns the start and the length of each run of equal values."""
-    starts = np.flatnonzero(is_first(ascending))
-    return starts, np.diff(starts, append=len(ascending))
+    starts = is_first(ascending).nonzero()[0]
+    return starts, np.concatenate([starts[1:], [len(ascending)]]) - starts
 
 
 def sum_by(index: Array, values: Array, size: int) -> Array:
@@ -36,7 +37,7 @@ def sum_by(index: Array, values: Array, size: int) -> Array:
 
     `values` has shape (sums, items), and the result has shape (sums, size).
     """
-    return np.stack([np.bincount(index, row, size) for row in values]).astype(np.float64, copy=False)
+    return np.array([np.bincount(index, row, size) for row in values], np.float64)
 
 
 def pack(costs: Array, budget: float) -> list[slice]:

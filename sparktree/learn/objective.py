@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -57,10 +57,12 @@ class Addends(NamedTuple):
         """
         repeats = len(index) if index.ndim > 1 else 1
         tiled = (each if repeats == 1 or each is None else np.tile(each, repeats) for each in self.amounts)
-        by_line, *others = (
-            np.bincount(index.reshape(-1), amount, self.lines * cells).reshape(self.lines, cells)
-            for amount in tiled
-        )
+        tables = (np.bincount(index.reshape(-1), amount, self.lines * cells) for amount in tiled)
+        return self.stack(table.reshape(self.lines, cells) for table in tables)
+
+    def stack(self, tables: Iterable[Array]) -> Array:
+        """Joins a table of shape (lines, cells) for each amount. Only the first keeps its lines apart."""
+        by_line, *others = tables
         return np.vstack([by_line, *(each.sum(axis=0) for each in others)]) if others else by_line
 
     def cell_stats(self, cell: Array, cells: int) -> Array:

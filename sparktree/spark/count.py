@@ -28,7 +28,7 @@ def count_nodes(
     feature_bytes = layout.feature_bytes(sizes)
     pieces = [
         features[part]
-        for features in layout.alike_features()
+        for features in layout.alike_features(len(batch))
         for part in pack(feature_bytes[features], min(_PIECE_BYTES, layout.budget))
     ]
     piece_bytes = np.array([feature_bytes[piece].sum() for piece in pieces])

@@ -64,7 +64,7 @@ class _MemoryBatch:
     def counts(self, some: Array) -> Iterator[Histogram]:
         layout, keys = self._rows.layout, self._keys[positions_in(self.nodes, some)]
         builder = HistogramBuilder(self._rows.block, self._instances, some, layout, keys)
-        for features in layout.alike_features():
+        for features in layout.alike_features(len(some)):
             yield from builder.count(features)
 
     def batches(self, nodes: Nodes, frontier: Array) -> list[Batch]:
