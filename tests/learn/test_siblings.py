@@ -1,18 +1,31 @@
 import pytest
 
+from sparktree import Booster, Tree
 from sparktree.learn.count import siblings
 from tests.support.tables import mixed_table
-from tests.support.training import fit
+
+FITS = {
+    "auto": (Tree, {"pruning": "none"}),
+    "c45": (Tree, {"algorithm": "c45"}),
+    "cart": (Tree, {"algorithm": "cart", "task": "regression"}),
+    "booster": (Booster, {"maxIter": 3}),
+}
 
 
-@pytest.mark.parametrize(
-    "settings", [{}, {"algorithm": "c45"}, {"algorithm": "cart", "regression": True}], ids=str
-)
+@pytest.mark.parametrize(("model", "settings"), FITS.values(), ids=FITS)
 @pytest.mark.parametrize("weight", [None, "weight"])
-def test_subtracting_gives_the_tree_that_counting_gives(monkeypatch, settings, weight):
-    table = mixed_table(4, 500, missing=0.02, regression="regression" in settings, weighted=bool(weight))
-    files = []
-    for rows_per_cell in (0, 10**9):
-        monkeypatch.setattr(siblings, "_ROWS_PER_CELL", rows_per_cell)
-        files.append(fit(table, weightCol=weight, **settings).to_json())
-    assert files[0] == files[1]
+def test_subtracting_gives_the_model_that_counting_gives(monkeypatch, model, settings, weight):
+    table = mixed_table(4, 500, missing=0.02, regression="task" in settings, weighted=bool(weight))
+    subtracted, subtract = [], siblings._count_and_subtract
+
+    def watched(batch, parents, families, layout):
+        subtracted.extend(families.large)
+        return subtract(batch, parents, families, layout)
+
+    monkeypatch.setattr(siblings, "_count_and_subtract", watched)
+    monkeypatch.setattr(siblings, "_ROWS_PER_CELL", 10**9)
+    by_counting = model.fit(table, weightCol=weight, **settings)
+    assert not subtracted
+    monkeypatch.setattr(siblings, "_ROWS_PER_CELL", 0)
+    assert model.fit(table, weightCol=weight, **settings).to_json() == by_counting.to_json()
+    assert len(subtracted) >= 3

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sparktree.core.arrays import Array, sum_by
+from sparktree.core.masks import MOST_LEAVES, LeafMasks
 from sparktree.core.nodes import CUT, LEAF, Nodes, pair, unpair
 from sparktree.core.router import Router
 from sparktree.core.routing import Instances
@@ -19,11 +20,14 @@ from sparktree.learn.criteria import Newton
 from sparktree.learn.grow import grow
 from sparktree.learn.objective import GradientSums
 from sparktree.learn.recipe import Recipe
+from sparktree.learn.table import ROOT
 
 #: The most rows that choose a tree's splits. Its values come from all the rows of the sample.
 MOST_ROWS_PER_TREE = 125_000
 #: With more outputs than this, the splits are chosen on so many random mixtures of the outputs' residuals.
 _MIXTURES = 3
+#: From so many rows up, one tree is worth the tables that find its leaves without walking.
+_WORTH_MASKS = 30_000
 #: A grouping of categories pays this share of the bits that name it, which is about what noise would gain.
 _GROUPING_CHARGE = 0.5
 
@@ -64,8 +68,11 @@ class Rounds:
 
     def leaves(self, nodes: Nodes, sample: Sample) -> Array:
         """Returns each row's leaf in the tree of its lane."""
-        at_roots = Instances(np.arange(len(sample)), sample.lane)
-        return Router(nodes, self.layout.widths).slide(sample.block.codes, at_roots)
+        router, codes = Router(nodes, self.layout.widths), sample.block.codes
+        if len(nodes.roots()) > 1 or len(sample) < _WORTH_MASKS or self.plan.leaves > MOST_LEAVES:
+            return router.slide(codes, Instances(np.arange(len(sample)), sample.lane))
+        masks = LeafMasks(router, self.layout.widths, ROOT)
+        return masks.leaves.take(masks.find(codes)[:, 0], mode="wrap")
 
     def _choose_splits(self, sample: Sample, gradients: Gradients, lanes: int) -> Nodes:
         """Runs the builder on a draw of the rows and of the features."""
@@ -90,7 +97,8 @@ class Rounds:
         criterion = Newton(prior, _GROUPING_CHARGE * variance / len(residuals))
         signs = None if self.recipe.monotone is None else self.recipe.monotone[features]
         recipe = replace(self.recipe, criterion=criterion, monotone=signs, positive=0)
-        layout = Layout(self.layout.widths[features], self.layout.categorical[features], objective)
+        widths, categorical = self.layout.widths[features], self.layout.categorical[features]
+        layout = Layout(widths, categorical, objective, instances_per_row=len(rows) / population)
 
         totals = objective.addends(block, instances).cell_stats(instances.node, lanes)
         nodes = objective.leaves(totals, np.zeros(lanes, np.int64))

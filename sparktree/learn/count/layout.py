@@ -28,6 +28,8 @@ class Layout:
     features_per_node: int | None = None
     #: How each tree of a forest draws its rows. None if every tree has them all.
     bagging: Bagging | None = None
+    #: How many instances are counted for each of a node's rows, which is fewer than 1 in a sample.
+    instances_per_row: float = 1.0
 
     @property
     def cell_bytes(self) -> int:

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property, partial
 from itertools import chain
 
 import numpy as np
 
 from sparktree.core.arrays import Array, pack
-from sparktree.core.nodes import LEAF, Nodes
+from sparktree.core.cores import free_cores, on_all_cores, row_ranges
+from sparktree.core.nodes import LEAF, MISSING, Nodes
 from sparktree.core.router import Router
 from sparktree.core.routing import BLEND, Instances, descend
 from sparktree.data.block import Block
@@ -19,34 +21,70 @@ from sparktree.learn.count.layout import Layout
 from sparktree.learn.count.node_counts import NodeCounts, count_visits
 from sparktree.learn.count.rows import Batch, Work
 
+#: With fewer instances than this, NumPy's calls are so short that threads would only wait for each other.
+_WORTH_THREADS = 200_000
+#: One thread moves so many instances down a tree at a time.
+_INSTANCES_PER_TASK = 2**18
+#: Instances at other nodes are dropped from a batch only if its own are fewer than this share of them all.
+_WORTH_DROPPING = 0.8
+
 
 class MemoryRows:
+    """The builder's `Rows`, for a block that is at hand. By default each of its rows starts at node 0."""
+
     def __init__(self, block: Block, layout: Layout, instances: Instances | None = None) -> None:
         self.block, self.layout = block, layout
         self._instances = at_root(block) if instances is None else instances
 
     def batches(self, nodes: Nodes, frontier: Array) -> list[Batch]:
-        sizes = np.bincount(self._instances.node, minlength=len(nodes))[frontier]
-        return self.pack(nodes, frontier, sizes, lambda batch: at_nodes(self._instances, batch))
+        """Divides leaves at which the instances start into batches that are within the budget."""
+        sizes = np.bincount(self._instances.node, minlength=len(nodes))
+        return self.pack(nodes, frontier, sizes[frontier], partial(_among, self._instances, sizes))
 
     def pack(
         self, nodes: Nodes, frontier: Array, sizes: Array, instances_at: Callable[[Array], Instances]
     ) -> list[Batch]:
+        """Divides leaves with so many instances each into batches, which get those from `instances_at`."""
         keys = nodes.key[frontier]
         most = max(LEAST_BATCH_INSTANCES, len(self._instances.row))
         load = np.maximum(sizes / most, self.layout.node_bytes(sizes) / self.layout.budget)
         return [_MemoryBatch(self, frontier[part], keys[part], instances_at) for part in pack(load, 1.0)]
 
     def tally(self, nodes: Nodes) -> NodeCounts:
-        return NodeCounts.of(
-            count_visits(nodes, self.block, self._instances, self.layout.objective), len(nodes)
-        )
+        """Sends every instance down `nodes`, and returns what reaches each of them."""
+        visits = count_visits(nodes, self.block, self._instances, self.layout.objective)
+        return NodeCounts.of(visits, len(nodes))
 
     def are_small(self, nodes: Nodes, candidates: Array) -> Array:
-        return np.zeros(len(candidates), bool)
+        """Marks the nodes that are small enough for the cores to share their subtrees out evenly."""
+        is_worth_it = free_cores() > 1 and len(self._instances.row) >= _WORTH_THREADS
+        # Blended rows would multiply on their way to those nodes, and all would be held at once.
+        if not is_worth_it or (self._has_missing and nodes.blends().any()):
+            return np.zeros(len(candidates), bool)
+        return nodes.rows[candidates] <= nodes.rows[nodes.roots()].sum() / (2 * free_cores())
 
     def finish(self, nodes: Nodes, roots: Array, work: Work) -> None:
-        work(nodes, roots, self)
+        """Does `work` on the subtrees under `roots`, in a thread for each core."""
+        top = nodes.copy()
+        top.make_leaves(roots)
+        stops = _in_parts(Router(top, self.layout.widths).slide, self.block.codes, self._instances)
+        layout = replace(self.layout, budget=max(1, self.layout.budget // free_cores()))
+
+        def finish_some(own: Array) -> tuple[Array, Nodes]:
+            subtrees, new_roots = nodes.subtrees(own), np.arange(len(own))
+            position = positions_in(own, stops)
+            instances = self._instances._replace(node=position).where(position >= 0)
+            work(subtrees, new_roots, MemoryRows(self.block, layout, instances))
+            return own, subtrees.subtrees(new_roots)
+
+        # The largest go first, so that the last tasks are short.
+        roots = roots[np.argsort(-nodes.rows[roots], kind="stable")]
+        tasks = pack(nodes.rows[roots], nodes.rows[roots].sum() / (2 * free_cores()))
+        nodes.graft(*on_all_cores(finish_some, [roots[task] for task in tasks]))
+
+    @cached_property
+    def _has_missing(self) -> bool:
+        return bool(self.block.codes.min() == MISSING)
 
 
 class _MemoryBatch:
@@ -68,28 +106,48 @@ class _MemoryBatch:
             yield from builder.count(features)
 
     def batches(self, nodes: Nodes, frontier: Array) -> list[Batch]:
+        """Moves this batch's instances one level down, and divides `frontier` into the next batches.
+
+        Most instances have one child to go to, and move at once. One that lacks the value of a blending split
+        goes to every child. Those copies are only counted here. They are made when a batch asks for its
+        instances, so that the copies for all the batches are never held together.
+        """
         if not len(frontier):
             return []
         codes, layout, here = self._rows.block.codes, self._rows.layout, self._instances
-        router = Router(nodes, layout.widths, self.nodes)
-        moved = here._replace(node=router.step(codes, here))
+        router = Router(nodes, layout.widths, only=self.nodes)
+        moved = here._replace(node=_in_parts(router.step, codes, here))
         sizes = np.bincount(moved.node, minlength=len(nodes))
-        tests = self.nodes[nodes.kind[self.nodes] != LEAF]
-        if not sizes[tests].any():
+        splits = self.nodes[nodes.kind[self.nodes] != LEAF]
+        if not sizes[splits].any():
             return self._rows.pack(nodes, frontier, sizes[frontier], partial(_among, moved, sizes))
 
-        visit = router.visit(codes, at_nodes(moved, tests))
-        blended = np.bincount(visit.instances.node[visit.child == BLEND], minlength=len(nodes))
-        sizes += np.bincount(visit.child[visit.child >= 0], minlength=len(nodes))
-        sizes[nodes.children(tests)] += np.repeat(blended[tests], nodes.child_count[tests])
+        left_behind = router.visit(codes, at_nodes(moved, splits))
+        blended = np.bincount(left_behind.instances.node[left_behind.child == BLEND], minlength=len(nodes))
+        sizes[nodes.children(splits)] += np.repeat(blended[splits], nodes.child_count[splits])
 
         def instances_at(batch: Array) -> Instances:
-            pieces = chain([moved], descend(nodes, visit, layout.objective.step))
+            pieces = chain([moved], descend(nodes, left_behind, layout.objective.step))
             return Instances.join([at_nodes(piece, batch) for piece in pieces])
 
         return self._rows.pack(nodes, frontier, sizes[frontier], instances_at)
 
 
+def _in_parts(move: Callable[[Array, Instances], Array], codes: Array, instances: Instances) -> Array:
+    """Returns the nodes that one of a router's methods moves the instances to, found on all cores."""
+    if free_cores() == 1 or len(instances.row) <= _INSTANCES_PER_TASK:
+        return move(codes, instances)
+    moved = np.empty(len(instances.row), np.int64)
+
+    def move_part(part: slice) -> None:
+        moved[part] = move(codes, instances.take(part))
+
+    on_all_cores(move_part, row_ranges(len(moved), _INSTANCES_PER_TASK))
+    return moved
+
+
 def _among(instances: Instances, sizes: Array, batch: Array) -> Instances:
     """Like `at_nodes`, but a few instances at other nodes may stay, since dropping them costs more."""
-    return instances if sizes[batch].sum() > 0.8 * len(instances.row) else at_nodes(instances, batch)
+    if sizes[batch].sum() > _WORTH_DROPPING * len(instances.row):
+        return instances
+    return at_nodes(instances, batch)

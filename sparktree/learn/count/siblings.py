@@ -1,4 +1,7 @@
-"""Spares the larger of two siblings its counting: its histogram is its parent's less its sibling's."""
+"""Spares the larger of two siblings its counting: its histogram is its parent's less its sibling's.
+
+Here a node's position always means its position in its batch, which is how a histogram's keys name it.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -13,6 +16,7 @@ from sparktree.learn.count.rows import Batch
 
 #: Subtracting a cell takes as long as counting about this many rows.
 _ROWS_PER_CELL = 30
+_EVERY_CODE = (0, 2**32 - 1)
 
 
 class Parents(NamedTuple):
@@ -23,71 +27,92 @@ class Parents(NamedTuple):
 
     @classmethod
     def of(cls, nodes: Array, pieces: list[Histogram]) -> "Parents":
+        """Joins the pieces of a batch's histograms, with their keys in ascending order."""
         joined = Histogram.join(pieces)
         return cls(nodes, joined.take(np.argsort(joined.keys, kind="stable")))
 
-    def cells(self, features: Array, slots: Array, codes: tuple[int, int]) -> tuple[Array, Array]:
-        """Where each (feature, slot) has its cells for a range of codes: the starts, and the lengths."""
-        segments = features * len(self.nodes) + slots
+    def cells(self, features: Array, positions: Array, codes: tuple[int, int]) -> tuple[Array, Array]:
+        """Returns where the cells of each (feature, node) start, and how many lie in a range of codes."""
+        segments = features * len(self.nodes) + positions
         starts, stops = (np.searchsorted(self.histogram.keys, pair(segments, code)) for code in codes)
         return starts, stops - starts
 
 
+class _Families(NamedTuple):
+    """The positions of some parents in their batch, and of their smaller and larger children in the next."""
+
+    parent: Array
+    small: Array
+    large: Array
+
+
 def is_worth_subtracting(rows: Array, layout: Layout) -> Array:
-    """For nodes with so many rows. Nodes that draw their features share too few with their parent."""
-    return (rows > _ROWS_PER_CELL * layout.widths.mean()) & (not layout.features_per_node)
+    """Marks the nodes with so many rows that subtracting is quicker than counting them.
+
+    Nodes that draw their features share too few of them with their parent.
+    """
+    counted_rows = rows * layout.instances_per_row
+    return (counted_rows > _ROWS_PER_CELL * layout.widths.mean()) & (not layout.features_per_node)
 
 
 def is_worth_keeping(rows: Array, layout: Layout) -> bool:
-    """Whether the histograms of a batch of nodes with so many rows will spare their children enough."""
+    """Tells whether the histograms of a batch of nodes with so many rows will spare their children enough."""
     is_large = is_worth_subtracting(rows, layout)
     pays = is_large.any() and is_worth_subtracting(2 * (rows * is_large).mean(), layout)
-    return bool(pays and layout.node_bytes(rows).sum() <= 2 * layout.budget)
+    return bool(pays and layout.node_bytes(rows * layout.instances_per_row).sum() <= 2 * layout.budget)
 
 
 def histograms_of(batch: Batch, nodes: Nodes, parents: Parents | None, layout: Layout) -> Iterator[Histogram]:
-    """What counting every node of the batch would give, in pieces."""
-    if parents and len((pairs := _pairs(batch.nodes, nodes, parents, layout))[0]):
-        return _count_and_subtract(batch, parents, *pairs, layout)
+    """Yields, in pieces, exactly what counting every node of the batch would give."""
+    if parents and len((families := _families(batch.nodes, nodes, parents, layout)).parent):
+        return _count_and_subtract(batch, parents, families, layout)
     return iter(batch.counts(batch.nodes))
 
 
 def _count_and_subtract(
-    batch: Batch, parents: Parents, parent_slots: Array, small: Array, large: Array, layout: Layout
+    batch: Batch, parents: Parents, families: _Families, layout: Layout
 ) -> Iterator[Histogram]:
-    slots = len(batch.nodes)
-    counted = np.delete(np.arange(slots), large)
-    larger_sibling = np.full(slots, -1)
-    larger_sibling[small] = large
+    """Counts all the nodes but the larger children, and after each piece yields theirs, by subtraction."""
+    size = len(batch.nodes)
+    counted = np.delete(np.arange(size), families.large)
+    larger_sibling = np.full(size, -1)
+    larger_sibling[families.small] = families.large
     for piece in batch.counts(batch.nodes[counted]):
+        # The piece's keys number only the counted nodes, and must be renumbered for the whole batch.
         segment, code = unpair(piece.keys)
-        feature, position = np.divmod(segment, len(counted))
-        slot = counted.take(position)
-        yield Histogram(pair(feature * slots + slot, code), piece.stats)
+        feature = segment // len(counted)
+        position = counted.take(segment - feature * len(counted))
+        yield Histogram(pair(feature * size + position, code), piece.stats)
 
-        features = feature[is_first(feature)][:, None]
-        starts, lengths = parents.cells(features, parent_slots, (0, 2**32 - 1))
-        keys, stats = parents.histogram.take(ranges(starts.ravel(), lengths.ravel()))
-        keys = pair(np.repeat(features * slots + large, lengths.ravel()), unpair(keys)[1])
-        sibling = larger_sibling.take(slot)
-        own = np.flatnonzero(sibling >= 0)
-        at = np.searchsorted(keys, pair(feature * slots + sibling, code).take(own))
-        for line, subtracted in zip(stats, piece.stats, strict=True):
+        # Each larger child starts with its parent's cells. Every cell of its sibling is among those.
+        larger = _inherited(parents, families, feature[is_first(feature)], size)
+        sibling = larger_sibling.take(position)
+        own = (sibling >= 0).nonzero()[0]
+        at = np.searchsorted(larger.keys, pair(feature * size + sibling, code).take(own))
+        for line, subtracted in zip(larger.stats, piece.stats, strict=True):
             line[at] -= subtracted.take(own)
-        yield Histogram(keys, stats).take(np.flatnonzero(layout.objective.weight(stats)))
+        yield larger.take((layout.objective.weight(larger.stats) != 0).nonzero()[0])
 
 
-def _pairs(batch: Array, nodes: Nodes, parents: Parents, layout: Layout) -> tuple[Array, Array, Array]:
-    """For each pair of siblings that is worth it, slots: the parent's, the smaller's and the larger's."""
-    slots = np.flatnonzero(nodes.child_count[parents.nodes] == 2)
-    tests = parents.nodes[slots]
-    first = nodes.first_child[tests]
+def _inherited(parents: Parents, families: _Families, features: Array, batch_size: int) -> Histogram:
+    """Returns a copy of the parents' cells for some features, under the keys of their larger children."""
+    starts, lengths = parents.cells(features[:, None], families.parent, _EVERY_CODE)
+    keys, stats = parents.histogram.take(ranges(starts.ravel(), lengths.ravel()))
+    segments = features[:, None] * batch_size + families.large
+    return Histogram(pair(segments.repeat(lengths.ravel()), unpair(keys)[1]), stats)
+
+
+def _families(batch: Array, nodes: Nodes, parents: Parents, layout: Layout) -> _Families:
+    """Finds the pairs of siblings in a batch for which subtracting is exact and worth it."""
+    positions = np.flatnonzero(nodes.child_count[parents.nodes] == 2)
+    splits = parents.nodes[positions]
+    first = nodes.first_child[splits]
     second_is_larger = nodes.rows[first + 1] > nodes.rows[first]
     small, large = first + ~second_is_larger, first + second_is_larger
     # A blended row's shares are rounded, so they need not add up to the row.
-    _, missing_cells = parents.cells(nodes.feature[tests], slots, (MISSING, MISSING + 1))
-    is_exact = ~(nodes.blends()[tests] & (missing_cells > 0))
+    _, missing_cells = parents.cells(nodes.feature[splits], positions, (MISSING, MISSING + 1))
+    is_exact = ~(nodes.blends()[splits] & (missing_cells > 0))
     is_worth_it = is_worth_subtracting(nodes.rows[large], layout)
     small, large = positions_in(batch, small), positions_in(batch, large)
     chosen = np.flatnonzero(is_exact & is_worth_it & (small >= 0) & (large >= 0))
-    return slots[chosen], small[chosen], large[chosen]
+    return _Families(positions[chosen], small[chosen], large[chosen])
