@@ -134,11 +134,11 @@ def rank_features(
     )
     if not is_spark_frame(df):
         return rank(encode_arrow(training_table(df, columns, settings), settings))
-    from sparktree.spark.table import encode_dataframe
+    from sparktree.spark.encoding import encoder_of
 
     AnyTable(df, columns)  # This refuses a stream, and `columns` beside a DataFrame.
-    with encode_dataframe(df, settings) as table:
-        return rank(table)
+    with encoder_of(df) as encoder:
+        return rank(encoder.encode(settings))
 
 
 def model_and_rows(model: Any, rows: Any, positive: Any) -> tuple[FittedModel, Any]:

@@ -1,3 +1,4 @@
+import logging
 import os
 import sys
 
@@ -35,3 +36,26 @@ def spark(tmp_path_factory):
     session.sparkContext.setLogLevel("OFF")
     yield teach_arrow(session)
     session.stop()
+
+
+@pytest.fixture
+def said(caplog):
+    """What sparktree logs."""
+    caplog.set_level(logging.DEBUG, "sparktree")
+    return caplog
+
+
+@pytest.fixture
+def distributed(monkeypatch, said):
+    """Makes small tables take the path of large ones. Returns what training logs."""
+    monkeypatch.setattr("sparktree.spark.encoding.SMALL_ROWS", 0)
+    monkeypatch.setattr("sparktree.spark.rows._WORTH_SHARING", 1)
+    monkeypatch.setattr("sparktree.spark.rows._PATIENCE", 2)
+    monkeypatch.setattr("sparktree.spark.scratch._WORTH_A_FILE", 0)
+    return said
+
+
+@pytest.fixture
+def as_on_a_cluster(monkeypatch):
+    """Leaves the tasks no disk to share with the driver."""
+    monkeypatch.setattr("sparktree.spark.scratch.shared_disk", lambda _: None)

@@ -74,6 +74,7 @@ class Coder:
         if not self.feature.values:
             return UNSEEN
         if self.feature.categorical:
+            value = value.rstrip(" ") if self.feature.padded else value
             return self._codes.get(
                 value.encode(errors="surrogatepass") if type(value) is str else value, UNSEEN
             )
@@ -107,6 +108,8 @@ class Coder:
     def _category_codes(self, column: pa.Array) -> Array:
         encoded = pc.dictionary_encode(column)
         values = self._keys(encoded.dictionary)
+        if self.feature.padded:
+            values = [value.rstrip(b" ") for value in values]
         if self.feature.family in ("double", "decimal") and dtype_of(column.type) != self.feature.dtype:
             codes = [self._codes_by_double.get(float(value), UNSEEN) for value in values]
         else:

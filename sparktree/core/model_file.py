@@ -72,6 +72,7 @@ def _feature_document(feature: Feature) -> dict[str, Any]:
     if slot := feature.slot:
         document["slot"] = asdict(slot)
     optional = {"zone": feature.zone, "missing": feature.missing_share, "monotone": feature.monotone or None}
+    optional["padded"] = feature.padded or None
     return document | {key: value for key, value in optional.items() if value is not None}
 
 
@@ -218,12 +219,13 @@ def _feature(document: Any) -> Feature:
     name, categorical = _get(document, "name", str), "categories" in document
     _require(categorical or _dtype(document) not in ("string", "boolean"), f"{name!r:.40} lacks categories")
     values = _values(document, "categories" if categorical else "cuts")
-    document = {"zone": None, "missing": None, "monotone": 0} | document
+    document = {"zone": None, "missing": None, "monotone": 0, "padded": False} | document
     zone, missing = _get(document, "zone", str, type(None)), _get(document, "missing", float, type(None))
     _require(missing is None or 0 <= missing <= 1, "a share of missing values is out of range")
     _require(_get(document, "monotone", int) in (-1, 0, 1), "a constraint is out of range")
     slot = _slot(_get(document, "slot", dict)) if "slot" in document else None
-    return Feature(name, _dtype(document), categorical, values, slot, zone, missing, document["monotone"])
+    monotone, padded = document["monotone"], _get(document, "padded", bool)
+    return Feature(name, _dtype(document), categorical, values, slot, zone, missing, monotone, padded)
 
 
 def _slot(document: dict[str, Any]) -> Slot:

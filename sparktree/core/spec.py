@@ -45,6 +45,8 @@ class Feature:
     missing_share: float | None = None
     #: 1 if the answer never falls as it rises, and -1 if the answer never rises.
     monotone: int = 0
+    #: Whether it was a CHAR column in training. Spaces at the end of a text are then no part of the value.
+    padded: bool = False
 
     @property
     def family(self) -> str:

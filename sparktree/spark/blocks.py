@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -29,30 +28,33 @@ _ASSUMED_SLOTS = 8
 
 @dataclass(frozen=True)
 class Blocks:
+    """Partitions whose values are `Block`s, with the profile that they were encoded by."""
+
     scan: Partitions
     profile: Profile
 
     @classmethod
     def of(cls, pieces: Partitions, profile: Profile) -> Blocks:
-        # Equal plans share a cache. The token keeps another thread's fit from dropping this one's.
-        return cls(pieces.map(partial(_encode_partition, profile, uuid.uuid4())), profile)
+        """Encodes the training rows among the pieces, when a pass first asks for them."""
+        return cls(pieces.map(partial(_encode_partition, profile)), profile)
 
     @property
     def slots(self) -> int:
+        """How many tasks run at once."""
         return slots_of_session(self.scan.passes.spark)
 
     @property
     def row_bytes(self) -> int:
-        """A row's codes, with its label, weight and node."""
+        """The bytes that a finishing task holds for one row: its codes, label, weight and node."""
         return len(self.profile.codebooks) * code_type(self.profile.codebooks).itemsize + 24
 
     def cached(self) -> Blocks:
-        """Codes are far smaller than the table was, and each task sends its own counts, so fewer tasks do."""
+        """Caches the blocks in fewer partitions, since codes are small and each task sends its own counts."""
         scan = self.scan.cached()
         return replace(self, scan=scan.coalesced(self._tasks) if task_slots(scan.passes.spark) else scan)
 
     def with_copies_merged(self) -> Blocks:
-        """Each distinct row once in the whole table, with its frequency."""
+        """Shuffles the rows so that each distinct row occurs once in the whole table, with its frequency."""
         parts = self._tasks
 
         def deal(blocks: Iterator[Block]) -> Keyed:
@@ -61,6 +63,15 @@ class Blocks:
 
         return replace(self, scan=self.scan.map(deal).shuffled(parts).map(_merge_partition))
 
+    def recounted(self) -> Blocks:
+        """Makes a pass to bring the profile's totals up to date, after rows were merged or held out."""
+
+        def count(blocks: Iterator[Block]) -> Keyed:
+            return ((0, np.array([len(block.labels), block.population])) for block in blocks)
+
+        totals = self.scan.reduce("Merging copies", count, lambda _, parts: sum(parts), 0)
+        return replace(self, profile=self.profile.with_rows(*map(int, totals.get(0, (0, 0)))))
+
     @property
     def _tasks(self) -> int:
         cells = self.profile.totals.rows * len(self.profile.codebooks)
@@ -68,13 +79,14 @@ class Blocks:
 
 
 def slots_of_session(spark: SparkSession) -> int:
+    """Returns how many tasks run at once, or a guess where the session does not tell."""
     return task_slots(spark) or _ASSUMED_SLOTS
 
 
 def add_up(
     scan: Partitions, title: str, measure: Callable[[Iterator], Iterator[KeyedSums]], size: float = TASK_BYTES
 ) -> KeyedSums:
-    """One pass that sums what `measure` makes of each partition. `size` is about a sum's bytes."""
+    """Sums what `measure` makes of each partition, in one pass. One sum takes about `size` bytes."""
 
     def task(values: Iterator) -> Keyed:
         total = RunningSum(measure(values))
@@ -84,10 +96,11 @@ def add_up(
 
 
 def merge_histograms(_: int, parts: Iterator[KeyedSums]) -> KeyedSums:
+    """Adds up the sums that the tasks of a pass found under one key."""
     return RunningSum(parts).result()
 
 
-def _encode_partition(profile: Profile, token: uuid.UUID, pieces: Iterator[TablePiece]) -> Keyed:
+def _encode_partition(profile: Profile, pieces: Iterator[TablePiece]) -> Keyed:
     return ((0, profile.encode(piece)) for piece in training_pieces(pieces))
 
 

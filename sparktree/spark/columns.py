@@ -1,6 +1,7 @@
-"""Finds a tree's features among a DataFrame's columns."""
+"""Finds a model's features among a DataFrame's columns."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -8,7 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.types import ArrayType, CharType, DataType, StringType, StructField, StructType, VarcharType
 
@@ -21,28 +22,31 @@ from sparktree.export.sql.dialects import backticked
 
 #: The `type` of a sparse Vector, as Spark stores it.
 _SPARSE = 0
+#: Spark shows a CHAR column as a string, and keeps its declared type in the metadata under this key.
+_DECLARED_TYPE = "__CHAR_VARCHAR_TYPE_STRING"
 
 
 def column(name: str) -> Column:
-    """The column of exactly this name, even if it holds dots, backticks or a star."""
+    """Returns the column of exactly this name, even if it holds dots, backticks or a star."""
     return F.col(backticked(name))
 
 
 def dtype_of(spark_type: DataType) -> str:
+    """Returns the name of a type as a model stores it, where every kind of text is "string"."""
     return (
         "string" if isinstance(spark_type, StringType | CharType | VarcharType) else spark_type.simpleString()
     )
 
 
 def sql_type(dtype: str) -> str:
-    """What a bare `timestamp` means is up to `spark.sql.timestampType`."""
+    """Spells a type for Spark's SQL, where `spark.sql.timestampType` decides what a bare `timestamp` is."""
     return "timestamp_ltz" if dtype == "timestamp" else dtype
 
 
 def table_columns(
     fields: Iterable[StructField], zone: str | None = None, above: tuple[str, ...] = ()
 ) -> Iterator[TableColumn]:
-    """The columns with their structs flattened. `zone` is the one in which timestamps are shown."""
+    """Yields the columns with their structs flattened. `zone` is the one in which timestamps are shown."""
     for field in fields:
         path, dtype, attributes = (
             (*above, field.name),
@@ -59,6 +63,22 @@ def table_columns(
             yield TableColumn(path, dtype, None, attributes, zone if dtype == "timestamp" else None)
 
 
+def char_lengths(fields: Iterable[StructField], declared_above: str = "") -> dict[tuple[str, ...], int]:
+    """Finds the CHAR columns and struct fields, which Spark pads with spaces. Returns lengths by path."""
+    lengths = {}
+    for field in fields:
+        declared = f"{field.name}:{field.metadata.get(_DECLARED_TYPE) or field.dataType.simpleString()}"
+        declared = f"<{declared},{declared_above.replace('`', '')}"
+        if isinstance(field.dataType, StructType):
+            inner = char_lengths(field.dataType, declared)
+            lengths |= {(field.name, *path): length for path, length in inner.items()}
+        elif dtype_of(field.dataType) == "string" and (
+            found := re.search(rf"[<,]{re.escape(field.name)}:char\((\d+)\)", declared)
+        ):
+            lengths[(field.name,)] = int(found[1])
+    return lengths
+
+
 def _value_type(spark_type: DataType) -> str:
     """A column of nothing but nulls counts as text."""
     dtype = dtype_of(spark_type)
@@ -66,20 +86,30 @@ def _value_type(spark_type: DataType) -> str:
 
 
 def feature_columns(df: DataFrame, features: Sequence[Feature]) -> list[Column]:
-    """Each feature's values. An absent column, or one of another sort than in training, is an error."""
+    """Returns each feature's values. A column that is absent, or of another sort, is an error."""
     found: dict[str, list[TableColumn]] = defaultdict(list)
     for each in table_columns(df.schema):
         found[each.name].append(each)
     names = [name for name, own in found.items() for _ in own]
     voids = {field.name for field in df.schema if dtype_of(field.dataType) == "void"}
-    columns = []
+    columns, padded_to = [], char_lengths(df.schema)
     for feature in features:
         held = found[_holder(feature, names)][0]
-        is_void = held.name in voids
-        columns.append(
-            F.lit(None).cast(sql_type(feature.dtype)) if is_void else _feature_column(feature, held)
-        )
+        if held.name in voids:
+            columns.append(F.lit(None).cast(sql_type(feature.dtype)))
+            continue
+        values = _feature_column(feature, held)
+        columns.append(F.rtrim(values) if _has_padding(feature, padded_to.get(held.path)) else values)
     return columns
+
+
+def _has_padding(feature: Feature, char_length: int | None) -> bool:
+    """Tells whether trailing spaces must go. They stay for a model that learned its categories with them."""
+    if feature.dtype != "string" or not feature.values:
+        return False
+    return feature.padded or (
+        char_length is not None and any(len(each) != char_length for each in feature.values)
+    )
 
 
 def _holder(feature: Feature, names: list[str]) -> str:
@@ -123,7 +153,7 @@ def _find_slot(name: str, trained_at: int, held: TableColumn) -> tuple[int, Mapp
 
 
 def slot_column(slot: Slot) -> Column:
-    """The value at a slot. An indexer's number stays a number."""
+    """Returns the value at a slot. An indexer's number stays a number."""
     values = column(slot.column)
     for field in slot.fields:
         values = values.getField(field)
@@ -138,7 +168,7 @@ def slot_column(slot: Slot) -> Column:
 
 
 def vector_values(vector: Column) -> Column:
-    """A Vector as an array. MLlib's `vector_to_array` takes no null, and is not on Connect before 4.0."""
+    """Turns a Vector into an array. MLlib's own function takes no null, and is not on Connect before 4.0."""
     parts = F.unwrap_udt(vector)
     stored = F.map_from_arrays(parts["indices"], parts["values"])
     sparse = F.transform(
@@ -149,6 +179,7 @@ def vector_values(vector: Column) -> Column:
 
 
 def vector_size(vector: Column) -> Column:
+    """Returns how many elements a Vector has, whether it is sparse or dense."""
     parts = F.unwrap_udt(vector)
     return F.when(parts["type"] == _SPARSE, parts["size"]).otherwise(F.array_size(parts["values"]))
 
@@ -162,6 +193,13 @@ def _by_name(index: Column, names: tuple[str, ...]) -> Column:
 def _text_array(texts: Sequence[str]) -> Column:
     """One literal, where `F.lit(list)` would make a call to the JVM for each text."""
     return F.from_json(F.lit(json.dumps(texts)), "array<string>")
+
+
+def text_hashes(spark: SparkSession, texts: Sequence[str]) -> list[int]:
+    """Returns Spark's `xxhash64` of each text. Spark works them out while it plans, and starts no job."""
+    listed = F.lit(",".join(text.encode().hex() for text in texts)).alias("listed")
+    hashed = "transform(split(listed, ','), each -> xxhash64(unhex(each)))"
+    return spark.sql("VALUES (0)").select(listed).selectExpr(hashed).collect()[0][0]
 
 
 def as_text(array: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:

@@ -17,7 +17,7 @@ from sparktree.core.coding import Coder, code_columns
 from sparktree.core.fitted import FITTED_KINDS, FittedModel
 from sparktree.core.nodes import UNSEEN
 from sparktree.core.spec import Feature
-from sparktree.spark.columns import feature_columns
+from sparktree.spark.columns import feature_columns, text_hashes
 from sparktree.spark.compat import share_model
 
 #: Spark's `xxhash64` of a null is its seed.
@@ -64,7 +64,7 @@ def _decision_of(model: FittedModel) -> tuple[Any, int | None, float | None]:
 
 def _with_coders(spark: SparkSession, model: FittedModel) -> tuple[FittedModel, list[Callable[[Any], Array]]]:
     texts = [value for feature in filter(is_hashed, model.used_features) for value in feature.values]
-    hashes = iter(_hashes_of(spark, texts) if texts else ())
+    hashes = iter(text_hashes(spark, texts) if texts else ())
     coders: list[Callable[[Any], Array]] = [
         partial(_position_among, pa.array([_HASH_OF_NULL, *islice(hashes, len(feature.values))], pa.int64()))
         if is_hashed(feature)
@@ -72,13 +72,6 @@ def _with_coders(spark: SparkSession, model: FittedModel) -> tuple[FittedModel, 
         for feature in model.used_features
     ]
     return FITTED_KINDS[model.kind].of(model), coders
-
-
-def _hashes_of(spark: SparkSession, texts: list[str]) -> list[int]:
-    """Spark works this out while it plans, and starts no job."""
-    listed = F.lit(",".join(text.encode().hex() for text in texts)).alias("listed")
-    hashed = "transform(split(listed, ','), each -> xxhash64(unhex(each)))"
-    return spark.sql("VALUES (0)").select(listed).selectExpr(hashed).collect()[0][0]
 
 
 def _position_among(known: pa.Array, hashes: pa.Array) -> Array:

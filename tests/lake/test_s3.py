@@ -65,7 +65,7 @@ def test_a_failure_between_the_two_renames_keeps_the_earlier_result(spark, bucke
 
 
 @pytest.mark.parametrize(
-    ("format", "source"), [("parquet", "from Parquet files in the tasks"), ("delta", "through the JVM")]
+    ("format", "source"), [("parquet", "in the tasks"), ("delta", "at the rows that Spark names")]
 )
 def test_tasks_read_plain_parquet_themselves(spark, sparktree, bucket, format, source):
     write_table(read_table(spark, f"{bucket}/fish.csv"), f"{bucket}/fish", WriteOptions(format))

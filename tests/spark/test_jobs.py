@@ -7,9 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from pyspark import SparkFiles
 
 from sparktree import TreeClassifier
-from sparktree.spark import passes
+from sparktree.spark import passes, scratch
 
 pytestmark = pytest.mark.skipif("SPARK_REMOTE" in os.environ, reason="looks into the SparkContext")
 
@@ -43,8 +44,9 @@ def test_ctrl_c_stops_the_fits_jobs_and_no_others(spark):
             spark.sparkContext.cancelJobsWithTag("other")
 
 
-def test_fits_in_several_threads_release_their_broadcasts(spark, monkeypatch):
+def test_fits_in_several_threads_release_their_broadcasts_and_files(spark, monkeypatch):
     monkeypatch.setattr(passes, "_LARGEST_CLOSURE", 0)
+    monkeypatch.setattr(scratch, "_WORTH_A_FILE", 0)
     df = spark.range(40, numPartitions=1).selectExpr("id AS x", "id DIV 10 AS label")
     before = set(Path(spark.sparkContext._temp_dir).iterdir())
 
@@ -54,3 +56,4 @@ def test_fits_in_several_threads_release_their_broadcasts(spark, monkeypatch):
     with ThreadPoolExecutor(3) as threads:
         assert list(threads.map(leaves, [0, 1, 2])) == [1, 2, 4]
     assert set(Path(spark.sparkContext._temp_dir).iterdir()) <= before
+    assert not [each for each in Path(SparkFiles.getRootDirectory()).iterdir() if each.is_dir()]

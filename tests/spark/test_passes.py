@@ -1,7 +1,5 @@
 """Spark's passes against the same work done in memory."""
 
-import logging
-
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -9,21 +7,9 @@ from pyspark.sql import functions as F
 
 from benchmarks.datasets import load
 from sparktree import Forest, ForestClassifier, TreeClassifier, TreeRegressor
-from sparktree.spark import rows as spark_rows
-from sparktree.spark import table as spark_table
 from tests.support import j48
 from tests.support.tables import mixed_table
 from tests.support.training import fit, needs_reference
-
-
-@pytest.fixture
-def distributed(monkeypatch, caplog):
-    """Makes small tables take the path of large ones. Returns what training logs."""
-    monkeypatch.setattr(spark_table, "SMALL_ROWS", 0)
-    monkeypatch.setattr(spark_rows, "_WORTH_SHARING", 1)
-    monkeypatch.setattr(spark_rows, "_PATIENCE", 2)
-    caplog.set_level(logging.DEBUG, "sparktree")
-    return caplog
 
 
 @pytest.mark.parametrize(
@@ -59,7 +45,9 @@ def test_finishing_off_and_a_tiny_budget_change_nothing(spark, distributed):
 
 
 @pytest.mark.parametrize("repeats", [1, 40])
-def test_sampled_bins_and_held_out_rows_are_those_of_plain_python(spark, distributed, repeats):
+def test_sampled_bins_and_held_out_rows_are_those_of_plain_python(
+    spark, distributed, as_on_a_cluster, repeats
+):
     """12,000 values are too many to count, and 40 copies of each starve a plain sample."""
     table = mixed_table(6, 60_000 // (1 + (repeats > 1) * 3), missing=0.1, regression=True)
     table = table.append_column("n", pa.array(np.arange(len(table)) % repeats + 1))
@@ -87,7 +75,7 @@ def test_a_forest_is_that_of_plain_python_whether_or_not_it_fits_a_task(spark, d
     assert forest.to_json() == Forest.fit(table, **settings).to_json()
 
 
-def test_no_pass_brings_more_than_the_budget_to_the_driver(spark, distributed):
+def test_no_pass_brings_more_than_the_budget_to_the_driver(spark, distributed, as_on_a_cluster):
     """A column of 10,000 values, 100 classes, and one branch that holds 99% of the rows."""
     index = np.arange(60_000)
     table = pa.table({"big": index % 100 > 0, "v": (index % 10_000).astype(str), "label": index % 100})

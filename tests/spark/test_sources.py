@@ -1,8 +1,6 @@
 """Parquet read by the tasks against the same table through the JVM, and rows that change between passes."""
 
 import datetime as dt
-import logging
-import os
 from contextlib import nullcontext
 
 import pyarrow as pa
@@ -12,15 +10,15 @@ from pyspark.ml.feature import VectorAssembler
 from pyspark.sql import functions as F
 
 from sparktree import SparktreeError, TreeClassifier, evaluate
-from sparktree.settings import Settings
-from sparktree.spark import passes
-from sparktree.spark import table as spark_table
+from sparktree.spark import encoding, passes
 from sparktree.spark.compat import partition_by_key
-from sparktree.spark.sources.stores import NeedsJvm, Stores
+from sparktree.spark.sources.source import NeedsJvm
+from sparktree.spark.sources.stores import Stores
+from tests.support.spark_reading import JVM, NAMED_ROWS, READS_FILES, WHOLE_FILES, encoded, way_taken
 from tests.support.tables import mixed_table
 from tests.support.training import fit
 
-classic_only = pytest.mark.skipif("SPARK_REMOTE" in os.environ, reason="Connect shows no plan")
+reads_files = pytest.mark.skipif(not READS_FILES, reason="needs classic Spark and pyarrow 15")
 
 AWKWARD = {
     "tiny": "tinyint(id % 7)",
@@ -40,22 +38,8 @@ AWKWARD = {
 }
 
 
-@pytest.fixture
-def said(caplog):
-    caplog.set_level(logging.INFO, "sparktree")
-    return caplog
-
-
-def encoded(df):
-    """The spec, every bin's edge and every row's codes, which is more than any one tree looks at."""
-    with spark_table.encode_dataframe(df, Settings()) as table:
-        block = table.collect()
-    edges = [None if each.edges is None else each.edges.tolist() for each in table.profile.codebooks]
-    return table.profile.spec, edges, sorted(zip(block.labels.tolist(), *block.codes.tolist(), strict=True))
-
-
-@classic_only
-def test_both_sources_read_awkward_columns_and_partitions_alike(spark, tmp_path, said):
+@reads_files
+def test_all_sources_read_awkward_columns_and_partitions_alike(spark, tmp_path, said):
     session = spark.newSession()
     for setting in ("datetimeRebaseModeInWrite", "int96RebaseModeInWrite"):
         session.conf.set(f"spark.sql.parquet.{setting}", "CORRECTED")
@@ -70,15 +54,16 @@ def test_both_sources_read_awkward_columns_and_partitions_alike(spark, tmp_path,
     df = df.withColumnRenamed("tiny", "renamed")
 
     direct = encoded(df)
-    assert "from Parquet files in the tasks" in said.text
-    assert "JVM" not in said.text
+    assert way_taken(said) == WHOLE_FILES
+    assert direct == encoded(df.where("renamed IS NULL OR renamed >= 0"))
+    assert way_taken(said) == NAMED_ROWS
     assert direct == encoded(df.repartition(2))
-    assert "through the JVM" in said.text
+    assert way_taken(said) == JVM
 
 
-@classic_only
+@reads_files
 def test_the_splits_of_one_file_read_each_row_group_once(spark, tmp_path, said, monkeypatch):
-    monkeypatch.setattr(spark_table, "SMALL_ROWS", 0)
+    monkeypatch.setattr(encoding, "SMALL_ROWS", 0)
     table, session = mixed_table(1, 3000), spark.newSession()
     pq.write_table(table, tmp_path / "t.parquet", row_group_size=170)
     session.conf.set("spark.sql.files.maxPartitionBytes", "7000")
@@ -92,7 +77,7 @@ def test_the_splits_of_one_file_read_each_row_group_once(spark, tmp_path, said, 
     )
 
 
-@classic_only
+@reads_files
 def test_whatever_is_not_provably_plain_goes_through_the_jvm(spark, tmp_path, said):
     def read(name, *tables):
         (tmp_path / name).mkdir()
@@ -105,14 +90,14 @@ def test_whatever_is_not_provably_plain_goes_through_the_jvm(spark, tmp_path, sa
     legacy.conf.set("spark.sql.parquet.datetimeRebaseModeInWrite", "LEGACY")
     legacy.sql("SELECT date'1000-01-01' AS x, 1 AS label").write.parquet(str(tmp_path / "julian"))
     for df, values in [
-        (plain.where("x > 2"), [3, 4]),
-        (plain.withColumn("x", F.col("x") + 1), [2, 3, 4, 5]),
+        (plain.where("x > 2").withColumn("_metadata", F.lit(7)), [3, 4]),
+        (read("evolved too", rows, {"label": [1]}).where("label = 1"), [3, 4]),
         (read("evolved", rows, {"label": [1]}), [1, 2, 3, 4]),
         (spark.read.parquet(str(tmp_path / "julian")), [(dt.date(1000, 1, 1) - dt.date(1970, 1, 1)).days]),
     ]:
         said.clear()
-        assert encoded(df)[1] == [values]
-        assert "through the JVM" in said.text
+        assert encoded(df)[1][0] == values
+        assert way_taken(said) == JVM
 
 
 def test_a_nondeterministic_filter_gives_one_set_of_rows_or_an_error(spark, monkeypatch):

@@ -30,8 +30,7 @@ from sparktree.io.text.lines import SparkLines, runs_here
 from sparktree.io.text.pieces import FileFault, NeedsWholeFile
 from sparktree.io.text.survey import Survey
 from sparktree.spark.compat import ship_package
-from sparktree.spark.exchange import collect_pickles, wrap_rows
-from sparktree.spark.spool import held_back
+from sparktree.spark.exchange import collect_pickles, held_back, wrap_rows
 
 Parser = CsvParser | JsonParser
 

@@ -2,11 +2,7 @@
 
 from sparktree.spark.compat.executors import explain_failure, forget_zip_finders, ship_package
 from sparktree.spark.compat.jobs import on_interrupt, run_job
-from sparktree.spark.compat.partitions import (
-    BYTES_PER_TASK,
-    partition_by_key,
-    tasks_for,
-)
+from sparktree.spark.compat.partitions import partition_by_key, tasks_for, tasks_for_bytes
 from sparktree.spark.compat.plans import FileScan, FileSplit, file_scan
 from sparktree.spark.compat.session import (
     Shared,
@@ -18,12 +14,12 @@ from sparktree.spark.compat.session import (
     session_setting,
     share_model,
     shared,
+    shared_disk,
     task_slots,
 )
 from sparktree.spark.compat.udf import call_arrow, to_vector
 
 __all__ = [
-    "BYTES_PER_TASK",
     "FileScan",
     "FileSplit",
     "Shared",
@@ -42,8 +38,10 @@ __all__ = [
     "session_setting",
     "share_model",
     "shared",
+    "shared_disk",
     "ship_package",
     "task_slots",
     "tasks_for",
+    "tasks_for_bytes",
     "to_vector",
 ]

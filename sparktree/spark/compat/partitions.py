@@ -1,30 +1,40 @@
 """How many partitions there are, and which rows go to which."""
 
 import numpy as np
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from sparktree.core.arrays import Array
-from sparktree.spark.compat.session import is_connect
+from sparktree.spark.compat.session import is_connect, task_slots
 
 #: Of a table as Spark estimates it, which for files is their size.
-BYTES_PER_TASK = 256 * 2**20
+_BYTES_PER_TASK = 256 * 2**20
 _MOST_ROUNDS_OF_TASKS = 8
 
 
 def tasks_for(df: DataFrame) -> int | None:
-    """How many tasks `df` is worth, since each has a fixed cost. None if the slots are not known."""
+    """Returns how many tasks the DataFrame is worth, or None if the number of slots is not known."""
     spark = df.sparkSession
-    if is_connect(spark) or spark.sparkContext.getConf().get("spark.dynamicAllocation.enabled") == "true":
+    if is_connect(spark):
+        return task_slots(spark)
+    if spark.sparkContext.getConf().get("spark.dynamicAllocation.enabled") == "true":
         return None
-    slots = spark.sparkContext.defaultParallelism
-    size = int(str(df._jdf.queryExecution().optimizedPlan().stats().sizeInBytes()))
-    rounds = 1 + size // (slots * BYTES_PER_TASK)
-    return slots * min(rounds, _MOST_ROUNDS_OF_TASKS)
+    estimate = int(str(df._jdf.queryExecution().optimizedPlan().stats().sizeInBytes()))
+    # After a join, Spark's estimate is the product of the tables' sizes.
+    return min(tasks_for_bytes(spark, estimate), _MOST_ROUNDS_OF_TASKS * (task_slots(spark) or 1))
+
+
+def tasks_for_bytes(spark: SparkSession, size: int) -> int:
+    """Returns how many tasks should share so many bytes: few, since each has a cost, and in whole rounds."""
+    slots = task_slots(spark) or 1
+    return slots * (1 + size // (slots * _BYTES_PER_TASK))
 
 
 def partition_by_key(df: DataFrame, keys: int) -> DataFrame:
-    """A partition for each `key` from 0. Before 4.1 that takes finding numbers that hash there."""
+    """Gives each `key`, from 0, the partition of that number.
+
+    Spark before 4.1 can only partition by a hash, so each key is replaced by a number that hashes there.
+    """
     candidates = np.arange(40 * keys, dtype=np.uint32)
     _, chosen = np.unique(_murmur3(candidates) % keys, return_index=True)
     numbers = F.split(F.lit(",".join(map(str, chosen))), ",").cast("array<int>")

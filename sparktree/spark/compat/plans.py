@@ -1,22 +1,31 @@
-"""Looks into the JVM's plan of a DataFrame, to prove that it is only columns of Parquet files."""
+"""Looks into the JVM's plan of a DataFrame, to find the columns that come unchanged from Parquet files."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame
 
-from sparktree.spark.compat.session import is_connect
+from sparktree.spark.compat.session import driver_jvm
 
 _EXECUTION = "org.apache.spark.sql.execution"
+_EXPRESSIONS = "org.apache.spark.sql.catalyst.expressions"
+#: Steps that keep each row's identity, though they may drop the row or compute columns for it.
+_ROW_BY_ROW = {f"{_EXECUTION}.{name}Exec" for name in ("Project", "Filter", "Sample")}
 _PARQUET = f"{_EXECUTION}.datasources.parquet.ParquetFileFormat"
+_DELTA = "org.apache.spark.sql.delta.DeltaParquetFileFormat"
+_ICEBERG = "org.apache.iceberg.spark.source.SparkBatchQueryScan"
 
 
 class FileSplit(NamedTuple):
     """A range of one file's bytes, as Spark planned it."""
 
     uri: str
+    #: How the table's metadata column spells the file.
+    name: str
     start: int
     length: int
     file_size: int
@@ -25,88 +34,138 @@ class FileSplit(NamedTuple):
 
 
 class FileScan(NamedTuple):
-    #: For each of the DataFrame's columns, its name in the files or among the partition columns.
-    stored_names: list[str]
+    """The Parquet files behind a DataFrame."""
+
+    #: For each of the DataFrame's columns, its name in the files or the partitions. None if it is computed.
+    stored_names: list[str | None]
     splits: list[FileSplit]
+    #: Whether the DataFrame surely has every row of the splits, once.
+    is_whole: bool
+    #: The metadata columns that give a row's file and its position there. Empty if the DataFrame hides them.
+    row_names: tuple[str, ...]
     #: The reader's options, by lower-case name.
     options: dict[str, str]
     #: Hadoop's settings for S3.
     s3_settings: dict[str, str]
+    #: The ids that columns must have in the files, if the table finds its columns by id.
+    field_ids: dict[str, int]
 
 
 def file_scan(df: DataFrame) -> FileScan | None:
-    """None unless `df` is whole Parquet files, with at most columns renamed and partitions chosen."""
-    if is_connect(df.sparkSession):
+    """Describes the files, or returns None unless each row of `df` comes from one row of one Parquet file.
+
+    A cached DataFrame does not come from files, and neither does a join or an aggregation.
+    """
+    if driver_jvm(df.sparkSession) is None:
         return None
     from py4j.protocol import Py4JError
 
     try:
-        return _file_scan(df)
+        # A DataFrame plans itself once, and then misses new files and new caches. A copy plans afresh.
+        return _file_scan(df.select("*"))
     except (Py4JError, PySparkException):  # A platform's own Spark may hide or change these classes.
         return None
 
 
 def _file_scan(df: DataFrame) -> FileScan | None:
-    plan = df._jdf.queryExecution().sparkPlan()
-    is_projected = _class_of(plan) == f"{_EXECUTION}.ProjectExec"
-    scan = plan.child() if is_projected else plan
-    if _class_of(scan) != f"{_EXECUTION}.FileSourceScanExec" or not scan.dataFilters().isEmpty():
-        return None
-    relation = scan.relation()
-    if _class_of(relation.fileFormat()) != _PARQUET:  # Delta's format is a subclass.
-        return None
-    if is_projected and not plan.projectList().equals(plan.output()):
-        names = [_stored_name(expression) for expression in _items(plan.projectList())]
+    query = df._jdf.queryExecution()
+    top = leaf = query.sparkPlan()
+    keeps_all_rows = True
+    while (step := _class_of(leaf)) in _ROW_BY_ROW:
+        keeps_all_rows &= step.endswith("ProjectExec")
+        leaf = leaf.child()
+    if step == f"{_EXECUTION}.FileSourceScanExec":
+        scan = _parquet_or_delta(leaf)
+    elif step == f"{_EXECUTION}.datasources.v2.BatchScanExec" and _class_of(leaf.scan()) == _ICEBERG:
+        scan = _iceberg(leaf, driver_jvm(df.sparkSession))
     else:
-        names = _field_names(plan.schema())
-    if not set(names) <= set(_field_names(relation.schema())):
         return None
-    if "parquet.field.id" in relation.schema().json():  # Spark may find such columns by id, and not by name.
+    if scan is None:
         return None
-    options = {pair._1().lower(): pair._2() for pair in _items(relation.options())}
+    readable = set(scan.stored_names)
+    offered = {each.name() for each in _items(query.analyzed().metadataOutput())}
+    return scan._replace(
+        stored_names=[name if name in readable else None for name in _names_in_scan(top, leaf)],
+        is_whole=scan.is_whole and keeps_all_rows,
+        row_names=scan.row_names if {name.partition(".")[0] for name in scan.row_names} <= offered else (),
+    )
+
+
+def _names_in_scan(top: Any, leaf: Any) -> list[str | None]:
+    """Gives the name under which the scan reads each column of the result, or None if it does not."""
+    scanned = {each.exprId().id(): each.name() for each in _items(leaf.output())}
+    is_projected = _class_of(top) == f"{_EXECUTION}.ProjectExec"
+    names = []
+    for column in _items(top.projectList() if is_projected else top.output()):
+        inner = column.child() if _class_of(column) == f"{_EXPRESSIONS}.Alias" else column
+        is_copied = _class_of(inner) == f"{_EXPRESSIONS}.AttributeReference"
+        names.append(scanned.get(inner.exprId().id()) if is_copied else None)
+    return names
+
+
+def _parquet_or_delta(scan: Any) -> FileScan | None:
+    relation = scan.relation()
+    file_format, schema = relation.fileFormat(), relation.schema().json()
+    is_parquet = _class_of(file_format) == _PARQUET
+    is_delta = _class_of(file_format) == _DELTA and file_format.columnMappingMode().name() == "none"
+    if not (is_parquet or is_delta) or "parquet.field.id" in schema:  # Spark may find such columns by id.
+        return None
     splits = list(_splits(scan, relation.partitionSchema()))
     s3_settings = {}
     if any(split.uri.startswith("s3a:") for split in splits):
         hadoop = relation.sparkSession().sessionState().newHadoopConf()
         s3_settings = dict(hadoop.getPropsWithPrefix("fs.s3a."))
-    return FileScan(names, splits, options, s3_settings)
-
-
-def _stored_name(expression: Any) -> Any:
-    """None for an expression that computes something."""
-    catalyst = "org.apache.spark.sql.catalyst.expressions"
-    inner = expression.child() if _class_of(expression) == f"{catalyst}.Alias" else expression
-    return inner.name() if _class_of(inner) == f"{catalyst}.AttributeReference" else None
+    return FileScan(
+        stored_names=[field["name"] for field in json.loads(schema)["fields"]],
+        splits=splits,
+        # Only Delta knows which of a file's rows were deleted.
+        is_whole=is_parquet and scan.dataFilters().isEmpty(),
+        row_names=("_metadata.file_path", "_metadata.row_index"),
+        options={pair._1().lower(): pair._2() for pair in _items(relation.options())},
+        s3_settings=s3_settings,
+        field_ids={},
+    )
 
 
 def _splits(scan: Any, partition_schema: Any) -> Iterator[FileSplit]:
     fields = [(field.name(), field.dataType()) for field in partition_schema.fields()]
-    by_folder: dict[str, dict[str, Any]] = {}
     for partition in _items(scan.inputRDD().filePartitions()):
         for file in partition.files():
-            uri = file.urlEncodedPath()
-            if (folder := uri.rpartition("/")[0]) not in by_folder:
-                row = file.partitionValues()
-                by_folder[folder] = {
-                    name: None if row.isNullAt(at) else _plain(row.get(at, dtype))
-                    for at, (name, dtype) in enumerate(fields)
-                }
-            yield FileSplit(uri, file.start(), file.length(), file.fileSize(), by_folder[folder])
+            uri, row = file.urlEncodedPath(), file.partitionValues()
+            values = {name: _value(row, at, dtype) for at, (name, dtype) in enumerate(fields)}
+            name = uri.replace("file:///", "file:/", 1)
+            yield FileSplit(uri, name, file.start(), file.length(), file.fileSize(), values)
 
 
-def _plain(value: Any) -> Any:
-    return value if isinstance(value, int | float) else str(value)
+def _value(row: Any, at: int, dtype: Any) -> Any:
+    value = None if row.isNullAt(at) else row.get(at, dtype)
+    return value if isinstance(value, int | float | None) else str(value)
+
+
+def _iceberg(scan: Any, jvm: Any) -> FileScan | None:
+    table = scan.table().table()
+    if _class_of(table) != "org.apache.iceberg.BaseTable":  # The others list a table's files or deletions.
+        return None
+    # A name that has meant two columns in the table's history is left to Iceberg.
+    ids = defaultdict(set)
+    for schema in table.schemas().values():
+        for field in json.loads(jvm.org.apache.iceberg.SchemaParser.toJson(schema))["fields"]:
+            ids[field["name"]].add(field["id"])
+    field_ids = {name: min(own) for name, own in ids.items() if len(own) == 1}
+    splits = []
+    for partition in _items(scan.inputPartitions()):
+        for task in _items(partition.taskGroup().tasks()):
+            name, size = task.file().location(), task.file().fileSizeInBytes()
+            uri = quote(f"file:{name}" if name.startswith("/") else name, safe=":/")
+            splits.append(FileSplit(uri, name, task.start(), task.length(), size, {}))
+    return FileScan(list(field_ids), splits, False, ("_file", "_pos"), {}, {}, field_ids)
 
 
 def _class_of(java: Any) -> str:
     return java.getClass().getName()
 
 
-def _field_names(schema: Any) -> list[str]:
-    return [field["name"] for field in json.loads(schema.json())["fields"]]
-
-
-def _items(scala: Any) -> Iterator[Any]:
-    items = scala.iterator()
+def _items(collection: Any) -> Iterator[Any]:
+    items = collection.iterator()
     while items.hasNext():
         yield items.next()

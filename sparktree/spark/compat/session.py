@@ -2,15 +2,18 @@
 
 import logging
 import re
+import tempfile
 import threading
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import wraps
+from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 from weakref import WeakKeyDictionary, finalize
 
-from pyspark import StorageLevel
+from pyspark import SparkFiles, StorageLevel
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 
@@ -18,10 +21,23 @@ log = logging.getLogger(__name__)
 
 Value = TypeVar("Value", covariant=True)
 
-_versions: WeakKeyDictionary[SparkSession, tuple[int, int]] = WeakKeyDictionary()
+_LOCAL_MASTER = re.compile(r"local(\[.*\])?")
+_KEEP_PARTITIONING = "spark.sql.optimizer.canChangeCachedPlanOutputPartitioning"
 #: For each Spark context, the broadcasts of the models that are alive, by the models' ids.
 _broadcasts: WeakKeyDictionary[Any, dict[int, Any]] = WeakKeyDictionary()
-_broadcasting = threading.Lock()
+_broadcasting, _caching = threading.Lock(), threading.Lock()
+
+
+def _once_per_session(find: Callable[[SparkSession], Value]) -> Callable[[SparkSession], Value]:
+    known: WeakKeyDictionary[SparkSession, Value] = WeakKeyDictionary()
+
+    @wraps(find)
+    def remembered(spark: SparkSession) -> Value:
+        if spark not in known:
+            known[spark] = find(spark)
+        return known[spark]
+
+    return remembered
 
 
 def is_connect(spark: SparkSession) -> bool:
@@ -36,7 +52,42 @@ def driver_jvm(spark: SparkSession) -> Any | None:
 
 def runs_here(spark: SparkSession) -> bool:
     """Tells whether the tasks are known to run on this machine, and so see the files that Python sees."""
-    return not is_connect(spark) and re.fullmatch(r"local(\[.*\])?", spark.sparkContext.master) is not None
+    return not is_connect(spark) and _LOCAL_MASTER.fullmatch(spark.sparkContext.master) is not None
+
+
+def shared_disk(spark: SparkSession) -> str | None:
+    """Returns a folder that this process and every task can write to, or None if none is known."""
+    if session_setting(spark, "spark.io.encryption.enabled") == "true":  # Only Spark can encrypt for Spark.
+        return None
+    if runs_here(spark):
+        return SparkFiles.getRootDirectory()  # Spark deletes this folder even if Python is killed.
+    return tempfile.gettempdir() if is_connect(spark) and _server_runs_here(spark) else None
+
+
+@_once_per_session
+def _server_runs_here(spark: SparkSession) -> bool:
+    """Tells whether a Connect server runs its tasks in one place, from which they reach this user's files."""
+    if _local_server_slots(spark) is None:
+        return False
+    with tempfile.TemporaryDirectory() as folder:
+        # A folder of this kind lets in no other user, and a file of this kind lets no other user read it.
+        def leave_a_file(_: Any) -> Iterator[Any]:
+            with suppress(OSError), tempfile.NamedTemporaryFile(dir=folder, delete=False):
+                pass
+            return iter(())
+
+        # A Python that is unfit to run tasks is reported by the first real pass.
+        with suppress(PySparkException):
+            spark.range(0, 1, 1, 1).mapInArrow(leave_a_file, "id long").collect()
+        return any(each.stat().st_uid == Path(folder).stat().st_uid for each in Path(folder).iterdir())
+
+
+@_once_per_session
+def _local_server_slots(spark: SparkSession) -> int | None:
+    """Counts the slots of a Connect server in local mode. Those of any other may change from job to job."""
+    if not _LOCAL_MASTER.fullmatch(session_setting(spark, "spark.master")):
+        return None
+    return spark.range(2**12).selectExpr("max(spark_partition_id()) + 1").collect()[0][0]
 
 
 def session_setting(spark: SparkSession, key: str, default: str = "") -> str:
@@ -52,22 +103,24 @@ def session_setting(spark: SparkSession, key: str, default: str = "") -> str:
     return default if value is None else str(value)
 
 
+@_once_per_session
 def server_version(spark: SparkSession) -> tuple[int, int]:
-    """Of the Spark that runs the work, which on Connect need not be the client's."""
-    if spark not in _versions:
-        major, minor = spark.version.split(".")[:2]
-        _versions[spark] = int(major), int(minor)
-    return _versions[spark]
+    """Returns the version of the Spark that runs the work, which on Connect need not be the client's."""
+    major, minor = spark.version.split(".")[:2]
+    return int(major), int(minor)
 
 
 def task_slots(spark: SparkSession) -> int | None:
-    """How many tasks run at once. Connect does not tell."""
-    return None if is_connect(spark) else spark.sparkContext.defaultParallelism
+    """Returns how many tasks run at once, or None for a Connect server that does not tell."""
+    return _local_server_slots(spark) if is_connect(spark) else spark.sparkContext.defaultParallelism
 
 
 class Shared(Protocol[Value]):
+    """A value that tasks can read, such as a broadcast."""
+
     @property
-    def value(self) -> Value: ...
+    def value(self) -> Value:
+        """The value itself."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +134,7 @@ def _share(spark: SparkSession, value: Any) -> Shared[Any]:
 
 
 def share_model(spark: SparkSession, model: Any, to_send: Callable[[Any], Any]) -> Shared[Any]:
-    """`to_send(model)`, broadcast once for each model and session. It stays, since lazy results need it."""
+    """Broadcasts `to_send(model)`, once per model and session. It stays, since lazy results need it."""
     if is_connect(spark):
         return _share(spark, to_send(model))
     with _broadcasting:
@@ -94,7 +147,7 @@ def share_model(spark: SparkSession, model: Any, to_send: Callable[[Any], Any]) 
 
 @contextmanager
 def shared(spark: SparkSession, value: Any) -> Iterator[Shared[Any]]:
-    """A broadcast for jobs that end within the block, released with its temporary file afterwards."""
+    """Broadcasts a value for jobs that end within the block, and then releases it and its temporary file."""
     sent: Any = _share(spark, value)
     try:
         yield sent
@@ -105,15 +158,34 @@ def shared(spark: SparkSession, value: Any) -> Iterator[Shared[Any]]:
 
 @contextmanager
 def cached(df: DataFrame, level: StorageLevel = StorageLevel.MEMORY_AND_DISK_DESER) -> Iterator[DataFrame]:
-    """Serverless platforms refuse to cache. There, each pass computes `df` again."""
+    """Caches `df` until the block ends. Serverless platforms refuse, so there each pass computes it again."""
     if is_connect(df.sparkSession) and not _can_cache(df.sparkSession):
         yield df
         return
-    df = df.persist(level)
+    with _caching, _usual_partitions(df.sparkSession):
+        df = df.persist(level)
     try:
         yield df
     finally:
         df.unpersist(blocking=True)
+
+
+@contextmanager
+def _usual_partitions(spark: SparkSession) -> Iterator[None]:
+    """Makes Spark partition a query that is being cached as it partitions one that is collected.
+
+    Otherwise `randomSplit`, `sample` or `rand` after a shuffle would draw other rows for training than they
+    show the user, and test rows would be trained on.
+    """
+    before = session_setting(spark, _KEEP_PARTITIONING)
+    if before.lower() != "false":
+        yield
+        return
+    spark.conf.set(_KEEP_PARTITIONING, "true")
+    try:
+        yield
+    finally:
+        spark.conf.set(_KEEP_PARTITIONING, before)
 
 
 def _can_cache(spark: SparkSession) -> bool:

@@ -1,55 +1,48 @@
-"""One pass over a fitted model's features, from whichever source is quicker."""
+"""One pass over a fitted model's features, from whichever source is quickest."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from typing import Any
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from sparktree.core.dtypes import is_usable
 from sparktree.core.spec import Feature
 from sparktree.data.pieces import Keyed, Merge, in_its_type
-from sparktree.data.schema import TableColumn
-from sparktree.spark.columns import feature_columns, table_columns
-from sparktree.spark.exchange import merge_pickles, wrap_rows
+from sparktree.spark.columns import dtype_of, feature_columns, table_columns
 from sparktree.spark.passes import Passes
-from sparktree.spark.sources.parquet import ParquetReader
-from sparktree.spark.sources.stores import NeedsJvm
+from sparktree.spark.sources.choice import read_with
+from sparktree.spark.sources.source import Source
 
 #: Each batch's columns, one for each feature, and its number of rows.
 Batches = Iterable[tuple[Sequence[pa.Array], int]]
 
 _BATCH_CELLS = 2_000_000
+_MERGED_ON_DRIVER = 64 * 2**20
 
 
 def reduce_features(
     df: DataFrame, features: Sequence[Feature], task: Callable[[Batches], Keyed], merge: Merge
 ) -> dict[int, Any]:
-    """Runs `task` on each partition, and merges its results by key."""
-    values = feature_columns(df, features)
-    with suppress(NeedsJvm), ExitStack() as resources:
-        columns = _as_they_are(df, features)
-
-        def from_files(tables: Iterator[pa.Table]) -> Keyed:
-            return task((list(map(in_its_type, table.columns, columns)), len(table)) for table in tables)
-
-        reader = ParquetReader.of(df, columns, _BATCH_CELLS // len(columns))
-        passes = Passes(df.sparkSession, resources, budget=0)
-        return reader.partitions(passes, len(columns)).reduce("Reading", from_files, merge)
-
-    def from_jvm(batches: Iterable[pa.RecordBatch]) -> Keyed:
-        return task((batch.columns[: len(features)], len(batch)) for batch in batches)
-
+    """Runs `task` on the features' values in each partition, and merges its results by key."""
     # Rows without any column would not reach the task.
-    rows = df.select(*(each.alias(f"c{at}") for at, each in enumerate(values or [F.lit(0)])))
-    return merge_pickles(wrap_rows(rows, from_jvm), merge)
+    values = feature_columns(df, features) or [F.lit(0)]
+    # Only a column that the model merely tests for a null can have a type that a tree cannot use.
+    values = [
+        each if is_usable(dtype_of(field.dataType)) else F.when(each.isNotNull(), True)
+        for each, field in zip(values, df.select(*values).schema, strict=True)
+    ]
+    rows = df.select(*(each.alias(f"c{at}") for at, each in enumerate(values)))
+    columns, width = list(table_columns(rows.schema)), len(features)
 
+    def on_tables(tables: Iterator[pa.Table]) -> Keyed:
+        return task((list(map(in_its_type, table.columns[:width], columns)), len(table)) for table in tables)
 
-def _as_they_are(df: DataFrame, features: Sequence[Feature]) -> list[TableColumn]:
-    """The features' columns, provided that none needs anything done to it."""
-    held = {(each.path, each.dtype): each for each in table_columns(df.schema) if not each.container}
-    wanted = [((feature.name,), feature.dtype) for feature in features]
-    if not wanted or any(feature.slot for feature in features) or not held.keys() >= set(wanted):
-        raise NeedsJvm("a feature is not simply a column")
-    return [held[each] for each in wanted]
+    def run(source: Source) -> dict[int, Any]:
+        return source.tables.reduce("Reading", on_tables, merge)
+
+    with ExitStack() as resources:
+        passes = Passes(df.sparkSession, resources, _MERGED_ON_DRIVER)
+        return read_with(run, passes, rows, columns, _BATCH_CELLS // len(columns))

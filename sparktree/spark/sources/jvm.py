@@ -1,86 +1,80 @@
-"""Any DataFrame's rows: handed over by the JVM once, and kept on the executors' disks as Arrow tables.
+"""Reads any DataFrame, by having the JVM hand over its rows as Arrow batches.
 
 Spark's Arrow writer measures every column again after each row, so few columns cross much faster than many.
 The rows therefore cross as one array per type.
 """
 
-import uuid
+import math
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark import StorageLevel
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from sparktree.core.arrays import Array
 from sparktree.core.values import in_one_piece
-from sparktree.data.describe import Description
-from sparktree.data.pieces import Keyed, TablePiece, gather
-from sparktree.data.row_summary import RowSummary, join_row_summaries
+from sparktree.data.pieces import gather
 from sparktree.data.schema import TableColumn
 from sparktree.data.vocabulary import positions_of
 from sparktree.spark.columns import as_text, sql_type
 from sparktree.spark.compat import tasks_for
 from sparktree.spark.passes import Partitions, Passes, Receipt
 from sparktree.spark.sources.schema import plainly_named
+from sparktree.spark.sources.source import Source
 
-_SUMMARY, _ROWS = range(2)
-#: The JVM copies a stored table several times, in every task at once. Each column has a fixed cost.
-_STORED_BYTES, _STORED_BYTES_PER_COLUMN = 10 * 2**20, 64 * 2**10
+#: The JVM copies a table that it caches several times, in every task at once. Each column has a fixed cost.
+_TABLE_BYTES, _TABLE_BYTES_PER_COLUMN = 10 * 2**20, 64 * 2**10
+#: Fewer columns of one type cross faster apart than in an array.
+_WORTH_AN_ARRAY = 3
 
 
 def read_through_jvm(
-    passes: Passes, df: DataFrame, description: Description
-) -> tuple[Partitions, RowSummary]:
-    """Arrow tables of the described columns, and a summary of their rows."""
-    transfer = _Transfer(description.columns)
-    packed, tasks = transfer.pack(plainly_named(df, description.columns)), tasks_for(df)
-    if tasks:  # Only after packing, or every row would be copied once more.
+    passes: Passes, df: DataFrame, columns: Sequence[TableColumn], batch_rows: int
+) -> Source:
+    """Returns the columns in tables of up to about `batch_rows` rows."""
+    transfer = Transfer(columns, batch_rows)
+    packed = transfer.pack(plainly_named(df, columns))
+    if tasks := tasks_for(packed):  # Only after packing, or every row would be copied once more.
         packed = packed.coalesce(tasks)
-    # Equal plans share a cache. The token keeps another thread's fit from dropping this one's.
-    store = partial(_store, description, uuid.uuid4())
-    stored = Partitions(passes, packed, tasks, transfer.tables).map(store).cached(StorageLevel.DISK_ONLY)
-    found = stored.where(f"key <= {_SUMMARY}").collect("Reading", join_row_summaries)
-    return stored.where(f"key != {_SUMMARY}"), found.get(_SUMMARY, RowSummary())
-
-
-def _store(description: Description, token: uuid.UUID, tables: Iterator[pa.Table]) -> Keyed:
-    counted = []
-    for table in tables:
-        counted.append(RowSummary.of([TablePiece(table, description)]))
-        yield _ROWS, table
-    yield _SUMMARY, RowSummary.join(counted)
+    return Source("through the JVM", Partitions(passes, packed, tasks, transfer.tables))
 
 
 @dataclass(frozen=True)
-class _Transfer:
+class Transfer:
+    """Packs some columns in the JVM, and unpacks them in a task."""
+
     columns: Sequence[TableColumn]
+    batch_rows: float = math.inf
 
     def pack(self, rows: DataFrame) -> DataFrame:
+        """Returns what is to cross, given the columns as c0, c1 and so on."""
         if vectors := [f"c{at}" for at, each in enumerate(self.columns) if each.container == "vector"]:
             rows = rows.withColumns({name: F.unwrap_udt(name) for name in vectors})
-        groups = enumerate(self._groups())
+        groups = enumerate(self._groups)
         return rows.selectExpr(*(f"{self._group_sql(group)} AS packed{at}" for at, group in groups))
 
     def tables(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table | Receipt]:
-        enough = max(_STORED_BYTES, _STORED_BYTES_PER_COLUMN * len(self.columns))
-        for packed in gather((pa.Table.from_batches([batch]) for batch in batches), np.inf, enough):
+        """Yields the columns under those names again. Each table is followed by its receipt."""
+        enough = max(_TABLE_BYTES, _TABLE_BYTES_PER_COLUMN * len(self.columns))
+        for packed in gather((pa.Table.from_batches([batch]) for batch in batches), self.batch_rows, enough):
             table = self._unpack(packed)
             yield table
             yield Receipt(sum(map(_checksum, table.columns)))
 
+    @cached_property
     def _groups(self) -> list[list[int]]:
         """The positions of the columns that cross together. A Vector or an array crosses alone."""
-        groups = defaultdict(list)
+        by_type = defaultdict(list)
         for at, column in enumerate(self.columns):
-            groups[at if column.container else column.dtype].append(at)
-        return list(groups.values())
+            by_type[at if column.container else column.dtype].append(at)
+        arrays = [group for group in by_type.values() if len(group) >= _WORTH_AN_ARRAY]
+        return arrays + [[at] for group in by_type.values() if len(group) < _WORTH_AN_ARRAY for at in group]
 
     def _group_sql(self, group: list[int]) -> str:
         column = self.columns[group[0]]
@@ -90,19 +84,17 @@ class _Transfer:
         sent = (
             "binary(string(c{}))" if column.dtype == "string" else f"CAST(c{{}} AS {sql_type(column.dtype)})"
         )
-        return f"array({', '.join(map(sent.format, group))})"
+        return f"array({', '.join(map(sent.format, group))})" if len(group) > 1 else sent.format(*group)
 
     def _unpack(self, packed: pa.Table) -> pa.Table:
         columns = {}
-        for group, array in zip(self._groups(), map(in_one_piece, packed.columns), strict=True):
-            if self.columns[group[0]].container:
-                columns[group[0]] = array
-                continue
-            cells = as_text(array.flatten())
+        for group, array in zip(self._groups, map(in_one_piece, packed.columns), strict=True):
+            cells = as_text(array.flatten() if len(group) > 1 else array)
             if pa.types.is_string(cells.type):
                 cells = pc.dictionary_encode(cells)
             for offset, at in enumerate(group):
-                columns[at] = _compact(cells.take(np.arange(offset, len(cells), len(group))))
+                own = cells.take(np.arange(offset, len(cells), len(group))) if len(group) > 1 else cells
+                columns[at] = _compact(own)
         return pa.table({f"c{at}": columns[at] for at in sorted(columns)})
 
 

@@ -1,175 +1,91 @@
-"""Tasks that read a DataFrame's Parquet files themselves, many times faster than the JVM hands them over.
-
-Spark still lists the files, prunes partitions and schedules the tasks. Whatever pyarrow might read otherwise
-than Spark does is refused here, and then read through the JVM.
-"""
+"""Opens Parquet files in a task, and refuses any that pyarrow might read otherwise than Spark does."""
 
 from __future__ import annotations
 
-import math
+import inspect
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-from itertools import groupby
-from typing import Any
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pyspark.sql import DataFrame
 
-from sparktree.core.dtypes import TIMES, arrow_type
-from sparktree.data.describe import Description
-from sparktree.data.pieces import Keyed, in_pieces, piece_rows
-from sparktree.data.row_summary import RowSummary, join_row_summaries
-from sparktree.data.schema import TableColumn, arrow_columns, select_columns
-from sparktree.spark.compat import BYTES_PER_TASK, FileScan, FileSplit, file_scan, task_slots
-from sparktree.spark.passes import Partitions, Passes, Receipt
-from sparktree.spark.sources.stores import NeedsJvm, Stores
-
-#: Where a table says how large a whole row of its file is.
-_ROW_BYTES = b"row bytes"
-#: Options that only choose the files or the schema, which Spark has done.
-_LISTING_OPTIONS = {
-    "path", "paths", "basepath", "mergeschema", "recursivefilelookup", "pathglobfilter", "modifiedbefore",
-    "modifiedafter", "timezone", "compression", "serialization.format",
-}  # fmt: skip
-#: Settings that change what a file's bytes mean.
-_REINTERPRETING = {
-    "spark.sql.parquet.int96TimestampConversion": "true",
-    "spark.sql.parquet.datetimeRebaseModeInRead": "legacy",
-    "spark.sql.parquet.int96RebaseModeInRead": "legacy",
-}
-
-
-def read_parquet(passes: Passes, df: DataFrame, description: Description) -> tuple[Partitions, RowSummary]:
-    """Arrow tables of the described columns, and their summary. Raises NeedsJvm, now or in a later pass."""
-    reader = ParquetReader.of(df, description.columns, piece_rows(description))
-    roles = reader.partitions(passes, len(description.roles))
-    found = roles.reduce("Counting", partial(_summarise_rows, description), join_row_summaries, task_bytes=0)
-    return reader.partitions(passes, len(description.columns)), found[0]
-
-
-def _plain_scan(df: DataFrame) -> FileScan:
-    scan = file_scan(df)
-    if scan is None or not scan.splits:
-        raise NeedsJvm("it is not plain columns of Parquet files")
-    setting = df.sparkSession.conf.get
-    changed = [key for key, value in _REINTERPRETING.items() if str(setting(key)).lower() == value]
-    if unknown := [*scan.options.keys() - _LISTING_OPTIONS, *changed]:
-        raise NeedsJvm(f"{unknown[0]} is set")
-    return scan
-
-
-def _summarise_rows(description: Description, tables: Iterator[pa.Table]) -> Keyed:
-    sizes = []
-
-    def measured(table: pa.Table) -> pa.Table:
-        sizes.append(len(table) * float(table.schema.metadata[_ROW_BYTES]))
-        return table
-
-    summary = RowSummary.of(in_pieces(map(measured, tables), description))
-    yield 0, replace(summary, size=int(sum(sizes)))
-
-
-def _shares(splits: Sequence[FileSplit], slots: int) -> list[list[FileSplit]]:
-    """Each task's splits: about equal shares of the bytes, however small the files are."""
-    lengths = np.array([split.length for split in splits])
-    tasks = slots * math.ceil(lengths.sum() / slots / BYTES_PER_TASK)
-    task_of = ((np.cumsum(lengths) - lengths / 2) / lengths.sum() * tasks).astype(int)
-    return [[splits[at] for at in own] for _, own in groupby(range(len(splits)), task_of.__getitem__)]
+from sparktree.core.dtypes import TIMES
+from sparktree.data.schema import TableColumn, arrow_columns
+from sparktree.spark.compat import FileScan, FileSplit
+from sparktree.spark.sources.source import NeedsJvm
+from sparktree.spark.sources.stores import Stores
 
 
 @dataclass(frozen=True)
-class ParquetReader:
-    shares: list[list[FileSplit]]
+class ParquetFiles:
+    """The files of one table, and the columns to read from them."""
+
     stores: Stores
-    #: Under the names that they are stored by.
-    columns: Sequence[TableColumn]
+    #: Under the names that they are stored by, and by their positions among all the columns that are read.
+    columns: Mapping[int, TableColumn]
+    field_ids: Mapping[str, int]
     batch_rows: int
 
     @classmethod
-    def of(cls, df: DataFrame, columns: Sequence[TableColumn], batch_rows: int) -> ParquetReader:
-        if len({name.lower() for name in df.columns}) < len(df.columns):
-            raise NeedsJvm("two columns have the same name")
-        needed = {column.path[0] for column in columns}
-        unneeded = set(df.columns) - needed
-        scan = _plain_scan(df.drop(*unneeded) if unneeded else df)
-        stored = dict(zip((name for name in df.columns if name in needed), scan.stored_names, strict=True))
-        return cls(
-            _shares(scan.splits, task_slots(df.sparkSession) or 1),
-            Stores.of([split.uri for split in scan.splits], scan.s3_settings),
-            [each._replace(path=(stored[each.path[0]], *each.path[1:])) for each in columns],
-            batch_rows,
-        )
+    def of(cls, scan: FileScan, columns: Mapping[int, TableColumn], batch_rows: int) -> ParquetFiles:
+        """Raises NeedsJvm if the tasks cannot reach the files, or could not tell that one is damaged."""
+        if "page_checksum_verification" not in inspect.signature(pq.ParquetFile).parameters:
+            raise NeedsJvm("this pyarrow cannot verify checksums")
+        stores = Stores.of([split.uri for split in scan.splits], scan.s3_settings)
+        return cls(stores, columns, scan.field_ids, batch_rows)
 
-    def partitions(self, passes: Passes, first_columns: int) -> Partitions:
-        """Tables of so many of the columns. Each file is checked for them all."""
-        return passes.numbered(len(self.shares), partial(self._tables, first_columns))
+    @contextmanager
+    def open(self, split: FileSplit) -> Iterator[pq.ParquetFile]:
+        """Opens the split's file. Any fault in it, now or as it is read, is raised as NeedsJvm."""
+        columns = self._in_file(split)
+        try:
+            with self.stores.open(split.uri) as source:
+                if source.size() != split.file_size:
+                    raise NeedsJvm("a file has changed since Spark listed it")
+                footer = pq.read_metadata(source)
+                self._check(footer, columns)
+                yield pq.ParquetFile(
+                    source,
+                    metadata=footer,
+                    read_dictionary=[each.name for each in columns if each.dtype == "string"],
+                    coerce_int96_timestamp_unit="us",
+                    page_checksum_verification=True,
+                )
+        except (OSError, pa.ArrowException) as error:
+            raise NeedsJvm(f"pyarrow cannot read {split.uri}: {error}") from None
 
-    def _tables(self, first_columns: int, task: int) -> Iterator[pa.Table | Receipt]:
-        for split in self.shares[task]:
-            try:
-                with self.stores.open(split.uri) as source:
-                    if source.size() != split.file_size:
-                        raise NeedsJvm("a file has changed since Spark listed it")
-                    yield from self._read(source, split, self.columns[:first_columns])
-            except (OSError, pa.ArrowException) as error:
-                raise NeedsJvm(f"pyarrow cannot read {split.uri}: {error}") from None
+    def batches(self, file: pq.ParquetFile, split: FileSplit, group: int) -> Iterator[pa.RecordBatch]:
+        """Reads one row group of the open file."""
+        names = list({each.path[0] for each in self._in_file(split)})
+        return file.iter_batches(self.batch_rows, [group], names, use_threads=False)
 
-    def _read(
-        self, source: Any, split: FileSplit, columns: Sequence[TableColumn]
-    ) -> Iterator[pa.Table | Receipt]:
-        footer = pq.read_metadata(source)
-        in_file = [each for each in self.columns if each.path[0] not in split.partition_values]
-        _check_file(footer, in_file)
-        file = pq.ParquetFile(
-            source,
-            metadata=footer,
-            read_dictionary=[each.name for each in in_file if each.dtype == "string"],
-            coerce_int96_timestamp_unit="us",
-        )
-        names = list({each.path[0] for each in columns} - split.partition_values.keys())
-        for at in _row_groups(split, footer.num_row_groups):
-            group = footer.row_group(at)
-            about = {_ROW_BYTES: str(group.total_byte_size / max(1, group.num_rows))}
-            for batch in file.iter_batches(self.batch_rows, [at], names, use_threads=False):
-                yield _with_partitions(batch, columns, split.partition_values).replace_schema_metadata(about)
-        written = pa.BufferOutputStream()
-        footer.write_metadata_file(written)
-        yield Receipt(zlib.crc32(written.getvalue()))
+    def _in_file(self, split: FileSplit) -> list[TableColumn]:
+        return [each for each in self.columns.values() if each.path[0] not in split.partition_values]
 
+    def _check(self, footer: pq.FileMetaData, columns: list[TableColumn]) -> None:
+        def kind(column: TableColumn) -> tuple[str, str | None]:
+            """Both kinds of timestamp are microseconds from 1970, and Spark takes them as they are stored."""
+            return column.dtype.removesuffix("_ntz"), column.container
 
-def _row_groups(split: FileSplit, count: int) -> list[int]:
-    """A file's splits share out its row groups in proportion, so that each is read exactly once."""
-    middles = ((2 * at + 1) * split.file_size // (2 * count) for at in range(count))
-    return [at for at, middle in enumerate(middles) if split.start <= middle < split.start + split.length]
+        schema = footer.schema.to_arrow_schema()
+        stored = {each.path: kind(each) for each in arrow_columns(schema)}
+        ids = {field.name: int((field.metadata or {}).get(b"PARQUET:field_id", -1)) for field in schema}
+        for column in columns:
+            if stored.get(column.path) != kind(column):
+                raise NeedsJvm(f"a file lacks {column.name!r}, or holds it in another type")
+            if self.field_ids and ids[column.name] != self.field_ids[column.name]:
+                raise NeedsJvm(f"a file holds another column under the name {column.name!r}")
+        if any(column.dtype in TIMES for column in columns) and _may_use_old_calendar(footer):
+            raise NeedsJvm("a file may hold dates in the Julian calendar")
 
 
-def _with_partitions(
-    batch: pa.RecordBatch, columns: Sequence[TableColumn], values: Mapping[str, Any]
-) -> pa.Table:
-    arrays = dict(zip(batch.schema.names, batch.columns, strict=True))
-    for column in columns:
-        if column.name in values:
-            value, wanted = values[column.name], arrow_type(column.dtype)
-            one = pa.array([value]).cast(wanted) if isinstance(value, str) else pa.array([value], wanted)
-            arrays[column.name] = pa.repeat(one[0], len(batch))
-    return select_columns(pa.table(arrays), columns)
-
-
-def _check_file(footer: pq.FileMetaData, columns: Sequence[TableColumn]) -> None:
-    def kind(column: TableColumn) -> tuple[str, str | None]:
-        """Both kinds of timestamp are microseconds from 1970, and Spark takes them as they are stored."""
-        return column.dtype.removesuffix("_ntz"), column.container
-
-    stored = {each.path: kind(each) for each in arrow_columns(footer.schema.to_arrow_schema())}
-    for column in columns:
-        if stored.get(column.path) != kind(column):
-            raise NeedsJvm(f"a file lacks {column.name!r}, or holds it in another type")
-    if any(column.dtype in TIMES for column in columns) and _may_use_old_calendar(footer):
-        raise NeedsJvm("a file may hold dates in the Julian calendar")
+def footer_checksum(file: pq.ParquetFile) -> int:
+    """Returns a checksum of the file's footer, which changes with the sizes and statistics of its pages."""
+    written = pa.BufferOutputStream()
+    file.metadata.write_metadata_file(written)
+    return zlib.crc32(written.getvalue())
 
 
 def _may_use_old_calendar(footer: pq.FileMetaData) -> bool:

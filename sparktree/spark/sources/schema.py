@@ -1,6 +1,7 @@
 """Describes a DataFrame for training."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial, reduce
 
 from pyspark.sql import DataFrame
@@ -10,19 +11,26 @@ from sparktree.core.errors import SparktreeError
 from sparktree.data.describe import Description, describe
 from sparktree.data.schema import TableColumn, zone_name
 from sparktree.settings import Settings
-from sparktree.spark.columns import table_columns, vector_size
+from sparktree.spark.columns import char_lengths, table_columns, vector_size
 from sparktree.spark.compat import run_job
 
 
 def describe_dataframe(df: DataFrame, settings: Settings) -> Description:
+    """Decides from the schema which columns are the label and the features."""
     if df.isStreaming:
         raise SparktreeError("Training needs a Spark DataFrame that is not a stream.")
     zone = zone_name(df.sparkSession.conf.get("spark.sql.session.timeZone") or "UTC")
-    return describe(list(table_columns(df.schema, zone)), settings, partial(_measure_lengths, df))
+    description = describe(list(table_columns(df.schema, zone)), settings, partial(_measure_lengths, df))
+    padded = {".".join(path) for path in char_lengths(df.schema)}
+    features = (replace(each, padded=True) if each.name in padded else each for each in description.features)
+    return replace(description, features=tuple(features))
 
 
 def plainly_named(df: DataFrame, columns: Sequence[TableColumn]) -> DataFrame:
-    """Those columns as c0, c1, …, so that no later step has to mind what users call theirs."""
+    """Selects the columns as c0, c1 and so on, so that no later step has to mind what users call theirs.
+
+    A CHAR column loses its padding.
+    """
     position = {name: at for at, name in enumerate(df.columns)}
     numbered = df.toDF(*(f"given{at}" for at in range(len(df.columns))))
     names, nested = [], {}
@@ -33,7 +41,11 @@ def plainly_named(df: DataFrame, columns: Sequence[TableColumn]) -> DataFrame:
                 lambda struct, field: struct.getField(field), fields, F.col(f"given{position[name]}")
             )
     with_nested = numbered.withColumns(nested) if nested else numbered
-    return with_nested.selectExpr(*(f"{name} AS c{at}" for at, name in enumerate(names)))
+    padded = char_lengths(df.schema)
+    values = (
+        f"rtrim({name})" if each.path in padded else name for name, each in zip(names, columns, strict=True)
+    )
+    return with_nested.selectExpr(*(f"{value} AS c{at}" for at, value in enumerate(values)))
 
 
 def _measure_lengths(df: DataFrame, columns: list[TableColumn]) -> list[tuple[int, int]]:

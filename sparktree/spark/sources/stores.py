@@ -2,30 +2,31 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import pyarrow as pa
 
-from sparktree.core.errors import SparktreeError
+from sparktree.spark.sources.source import NeedsJvm
 
 _KEYED_PROVIDERS = ("SimpleAWSCredentialsProvider", "TemporaryAWSCredentialsProvider")
 
 
-class NeedsJvm(SparktreeError):
-    """Why the tasks cannot read the files themselves."""
-
-
 @dataclass(frozen=True)
 class Stores:
+    """Opens the files of one table."""
+
     #: The keywords of pyarrow's S3FileSystem, if any file is on S3.
     s3_keywords: Mapping[str, Any] = field(repr=False)
 
     @classmethod
     def of(cls, uris: Iterable[str], s3_settings: Mapping[str, str]) -> Stores:
+        """Raises NeedsJvm if any of the files is in a place that only Hadoop can open."""
         places = {urlsplit(uri)[:2] for uri in uris}
         if others := [
             scheme for scheme, host in places if scheme != "s3a" and (scheme, host) != ("file", "")
@@ -37,16 +38,35 @@ class Stores:
         return cls(_s3_keywords(s3_settings, buckets[0]) if buckets else {})
 
     def open(self, uri: str) -> pa.NativeFile:
+        """Opens a file for reading at any position."""
         scheme, bucket, path, *_ = urlsplit(uri)
-        return (
-            pa.OSFile(unquote(path)) if scheme == "file" else self._s3.open_input_file(bucket + unquote(path))
-        )
+        if scheme != "file":
+            return self._s3.open_input_file(bucket + unquote(path))
+        _check_hadoops_checksum(Path(unquote(path)))
+        return pa.OSFile(unquote(path))
 
     @cached_property
     def _s3(self) -> Any:
         from pyarrow.fs import S3FileSystem
 
         return S3FileSystem(**self.s3_keywords)
+
+
+def _check_hadoops_checksum(path: Path) -> None:
+    """Spark refuses a file that another program has rewritten, if Hadoop's hidden checksums are still there.
+
+    They are a header with the size of a chunk, and a CRC-32 for each chunk. The last two tell a rewrite.
+    """
+    if not (hidden := path.with_name(f".{path.name}.crc")).exists():
+        return
+    with hidden.open("rb") as checksums, path.open("rb") as data:
+        chunk = int.from_bytes(checksums.read(8)[4:], "big")
+        skipped = max(0, path.stat().st_size // max(chunk, 1) - 2)
+        checksums.seek(8 + 4 * skipped)
+        data.seek(chunk * skipped)
+        found = b"".join(zlib.crc32(each).to_bytes(4, "big") for each in iter(lambda: data.read(chunk), b""))
+        if found != checksums.read():
+            raise NeedsJvm("a file does not match Hadoop's checksums")
 
 
 def _s3_keywords(settings: Mapping[str, str], bucket: str) -> dict[str, Any]:
