@@ -5,4 +5,4 @@ import sys
 from sparktree.cli.main import main
 
 if __name__ == "__main__":
-    sys.exit(main(["score", *sys.argv[1:]]))
+    sys.exit(main(["score", *sys.argv[1:]], on_spark=True))

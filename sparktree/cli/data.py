@@ -1,82 +1,133 @@
 """What the commands that read a table share: reading DATA as the flags say, and printing a result."""
 
-import argparse
-import json
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from pyspark.sql import DataFrame, SparkSession
-
-from sparktree.core.fitted import FittedModel
-from sparktree.core.spec import Feature, Label, find_column, require_column
+from sparktree.cli.engine import Run, spark_is_asked_for
+from sparktree.cli.model import open_model
+from sparktree.core.errors import NeedsSpark
+from sparktree.core.spec import require_column
+from sparktree.io.filesystem import Place, locate
 from sparktree.io.options import ReadOptions
-from sparktree.io.reading import TableSource, find_source
-from sparktree.io.request import Copies, Request, TypedTable
+from sparktree.io.reading import find_source
+from sparktree.io.request import Request, TypedTable, holders
 
 
-def source_of(spark: SparkSession, args: argparse.Namespace) -> TableSource:
-    reading = ReadOptions(args.format, dict(args.option), args.where, dict(args.type), args.missing)
-    return find_source(spark, args.data, reading)
+class Data:
+    """A command's table. Making one checks its header, and `read` does the work."""
 
-
-@contextmanager
-def read_to_learn(source: TableSource, args: argparse.Namespace) -> Iterator[TypedTable]:
-    """A column that will not be used is not judged, so whatever it holds is no error."""
-    if source.is_text:
-        categories = dict.fromkeys(args.categoricalCols or [], "category")
-        source = replace(
-            source, reading=replace(source.reading, types={**categories, **source.reading.types})
+    def __init__(self, run: Run, request: Request, name: str | None = None) -> None:
+        args, self.run, self.request = run.args, run, request
+        options = dict(args.option) | ({} if args.sheet is None else {"sheet": args.sheet})
+        # The condition picks the rows of DATA. Another table, such as a reference, is read whole.
+        reading = ReadOptions(
+            args.format, options, None if name else args.where, dict(args.type), args.missing
         )
-    roles = _lowered(
-        [args.labelCol, args.weightCol, args.frequencyCol, getattr(args, "validationIndicatorCol", None)]
-    )
-    features, excluded = _lowered(args.featureCols or []), _lowered(args.exclude)
+        self.source = find_source(run.spark, name or args.data, reading)
+        if self.source.is_text:
+            categories = dict.fromkeys(getattr(args, "categoricalCols", None) or [], "category")
+            self.source.reading = replace(reading, types={**categories, **reading.types})
+        self.source.check_header(request)
 
-    def uses(name: str) -> bool:
-        key = name.lower()
-        is_feature = not features or any(f"{each}.".startswith((f"{key}.", f"{key}[")) for each in features)
-        return key in roles or (is_feature and key not in excluded)
+    def read(self, **changes: Any) -> TypedTable:
+        """Reads the table. `changes` are fields of the request that were not known at first."""
+        if self.run.spark is None and spark_is_asked_for(self.run.args):
+            raise NeedsSpark("A master or a setting of Spark's is given.")
+        return self.source.read(replace(self.request, **changes))
 
-    with TemporaryDirectory(prefix="sparktree-") as scratch:
-        table = source.read(
-            Request(uses, scratch=Path(scratch), test_fraction=getattr(args, "test_fraction", None))
+
+class TrainingData(Data):
+    """A table to learn from. A column that will not be used is not judged, so it may hold anything."""
+
+    def __init__(self, run: Run) -> None:
+        args = run.args
+        roles = _roles(args, args.labelCol) | _given(
+            {getattr(args, "validationIndicatorCol", None): "validation"}
         )
-        dropped = [require_column(name, table.names, "--exclude") for name in args.exclude]
-        if not find_column(args.labelCol, table.rows.columns):  # This error lists the unused columns too.
-            require_column(args.labelCol, table.names, "label")
-        yield table._replace(rows=table.rows.drop(*dropped) if dropped else table.rows)
+        features, excluded = args.featureCols or [], args.excludeCols or []
+        in_roles, in_features = _holders_of(roles), _holders_of(features)
+        left_out = set(map(str.lower, excluded))
+
+        def uses(name: str) -> bool:
+            is_feature = not features or name.lower() in in_features
+            return name.lower() in in_roles or (is_feature and name.lower() not in left_out)
+
+        required = dict.fromkeys(excluded, "excluded") | dict.fromkeys(features, "feature") | roles
+        scratch = (
+            Path(run.cleanup.enter_context(TemporaryDirectory(prefix="sparktree-"))) if run.spark else None
+        )
+        super().__init__(run, Request(uses, required, scratch=scratch))
+
+    def settings_for(self, table: TypedTable) -> dict[str, Any]:
+        """Returns the setting `excludeCols`, without the excluded columns that were not even read."""
+        unread = {name.lower() for name in set(table.names) - set(table.rows.schema.names)}
+        return {
+            "excludeCols": [name for name in self.run.args.excludeCols or () if name.lower() not in unread]
+        }
 
 
-def read_for_model(
-    source: TableSource,
-    model: FittedModel,
-    label: str | None = None,
-    more: Iterable[str | None] = (),
-    copies: Copies | None = None,
-) -> TypedTable:
-    """The columns that the model tests, the label if it is named, and `more`."""
-    features = model.used_features
-    names = _lowered(
-        [*(each.name for each in features), *(each.slot.column for each in features if each.slot)]
-    )
-    names |= _lowered([label, *more])
-    known: list[Feature | Label] = [*model.spec.features]
-    known.append(replace(model.spec.label, name=label or model.spec.label.name))
-    return source.read(Request(lambda name: name.lower() in names, known, model.reading, copies))
+class ModelData(Data):
+    """A table to apply a model to, and that model.
+
+    Only the columns that the model splits on are read, with those that the flags name. `label` says
+    whether the label is "required", "optional" or "unused". `feature` is one more of the model's features to
+    read, and `copied` are columns that must be there. `name` is a table to read in the place of DATA.
+    """
+
+    def __init__(
+        self, run: Run, label: str, feature: str = "", copied: Iterable[str] = (), name: str | None = None
+    ) -> None:
+        args, self.model = run.args, open_model(run)
+        spec, given_label = self.model.spec, getattr(args, "labelCol", None)
+        label_name = given_label or spec.label.name
+        roles = _roles(args, label_name if label == "required" else given_label)
+        features = list(self.model.used_features)
+        if feature:
+            features.append(
+                spec.features[
+                    self.model.features.index(require_column(feature, self.model.features, "feature"))
+                ]
+            )
+        names = [*(each.name for each in features), *(each.slot.column for each in features if each.slot)]
+        used = _holders_of([*names, *roles, *([] if label == "unused" else [label_name])])
+        required = (
+            dict.fromkeys(copied, "such")
+            | {each.name: "feature" for each in features if not each.slot}
+            | roles
+        )
+        known = [*spec.features, replace(spec.label, name=label_name)]
+        super().__init__(
+            run, Request(lambda name: name.lower() in used, required, known, self.model.reading), name
+        )
+
+    def places(self) -> Iterator[Place]:
+        """Yields the model's file and the table's, which no output may replace."""
+        yield locate(self.run.args.model, self.run.spark)
+        yield from self.source.places()
+
+    def ask(self, question: Any, **keywords: Any) -> Any:
+        """Reads the rows, and calls a function such as `evaluate` with the columns that the flags name."""
+        given = vars(self.run.args)
+        columns = {name: given[name] for name in ("labelCol", "weightCol", "frequencyCol") if name in given}
+        return question(self.model, self.read().rows, **columns, **keywords)
 
 
-def read_to_assess(source: TableSource, model: FittedModel, args: argparse.Namespace) -> DataFrame:
-    label = args.labelCol or model.spec.label.name
-    return read_for_model(source, model, label, [args.weightCol, args.frequencyCol]).rows
+def _roles(args: Any, label: str | None) -> dict[str, str]:
+    given = vars(args)
+    return _given({given.get("weightCol"): "weight", given.get("frequencyCol"): "frequency", label: "label"})
 
 
-def _lowered(names: Iterable[str | None]) -> set[str]:
-    return {name.lower() for name in names if name}
+def _given(roles: dict[str | None, str]) -> dict[str, str]:
+    return {name: role for name, role in roles.items() if name}
+
+
+def _holders_of(names: Iterable[str]) -> set[str]:
+    return {holder for name in names for holder in holders(name)}
 
 
 def print_result(result: Any, as_json: bool) -> None:
-    print(json.dumps(result.to_dict(), indent=2, default=str) if as_json else result.to_text())
+    """Prints a result as text for a person, or as JSON."""
+    print(result.to_json() if as_json else result.to_text())

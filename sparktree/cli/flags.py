@@ -1,4 +1,4 @@
-"""How flags are read, and a flag for each of the settings."""
+"""Turns the text of flags into values, and gives each of the settings a flag."""
 
 import argparse
 import csv
@@ -10,16 +10,19 @@ from functools import partial
 from shlex import quote
 from typing import Any
 
+from sparktree.core.fitted import FittedModel
 from sparktree.io.options import KINDS
+from sparktree.metrics.drift import check_drift_settings
 from sparktree.settings import SETTINGS, Kind, Setting
 
 
 def names(text: str) -> list[str]:
-    """Commas separate names, and double quotes protect one that holds a comma."""
+    """Splits a list of names at its commas. Double quotes protect a name that holds a comma."""
     return next(csv.reader([text], skipinitialspace=True), [])
 
 
 def pair(text: str) -> tuple[str, str]:
+    """Splits KEY=VALUE at its first equals sign."""
     key, sign, value = text.partition("=")
     if not key or not sign:
         raise argparse.ArgumentTypeError(f"expected KEY=VALUE, not {text!r}")
@@ -27,6 +30,7 @@ def pair(text: str) -> tuple[str, str]:
 
 
 def column_type(text: str) -> tuple[str, str]:
+    """Splits COL=KIND at its last equals sign, since a column's name may hold one."""
     name, _, kind = text.rpartition("=")
     if not name or kind not in KINDS:
         raise argparse.ArgumentTypeError(f"expected COL={'|'.join(KINDS)}, not {text!r}")
@@ -34,18 +38,21 @@ def column_type(text: str) -> tuple[str, str]:
 
 
 def fraction(text: str) -> float:
+    """Reads a number above 0 and below 1."""
     if not 0 < float(text) < 1:
         raise argparse.ArgumentTypeError(f"expected a number between 0 and 1, not {text}")
     return float(text)
 
 
 def count(text: str) -> int:
+    """Reads a whole number that is not negative."""
     if not text.isdecimal():
         raise argparse.ArgumentTypeError(f"expected a whole number from 0, not {text!r}")
     return int(text)
 
 
 def json_object(text: str) -> dict[str, Any]:
+    """Reads the text of a JSON object."""
     try:
         value = json.loads(text)
     except (ValueError, RecursionError):
@@ -73,6 +80,7 @@ _BY_FORM: dict[str, dict[str, Any]] = {
 _SHORTER = {
     "labelCol": "--label",
     "featureCols": "--features",
+    "excludeCols": "--exclude",
     "categoricalCols": "--categorical",
     "weightCol": "--weight",
     "frequencyCol": "--frequency",
@@ -84,6 +92,7 @@ FLAGS = {name: _SHORTER.get(name) or "--" + re.sub("([A-Z])", r"-\1", name).lowe
 
 
 def add_settings(group: Any, names: Iterable[str], **more: Any) -> None:
+    """Adds a flag for each of these settings to a parser or a group. `more` overrides argparse's keywords."""
     for name in names:
         setting = SETTINGS[name]
         kind = setting.kind
@@ -105,16 +114,23 @@ def _help(setting: Setting) -> str:
 
 
 def dest(name: str) -> str:
+    """Returns the attribute under which argparse keeps a setting's value."""
     return "missing_values" if name == "missing" else name
 
 
 def given_settings(args: argparse.Namespace) -> dict[str, Any]:
-    """Those that the user set. The defaults are the library's."""
+    """Returns the settings that the user has given. The others keep the library's defaults."""
     return {name: value for name in SETTINGS if (value := getattr(args, dest(name), None)) is not None}
 
 
+def drift_options(args: argparse.Namespace, model: FittedModel) -> dict[str, Any]:
+    """Returns the keywords for `drift` that the flags give, after a check that they fit the model."""
+    check_drift_settings(model, args.drift_limit, args.drift_ignore)
+    return {"limit": args.drift_limit, "ignore": args.drift_ignore}
+
+
 def spell_flag(name: str, value: Any) -> str:
-    """A field of ReadOptions or WriteOptions, as a person would type it here."""
+    """Writes a field of ReadOptions or WriteOptions as a person would type it in a shell."""
     flag = "--" + {"types": "type", "options": "option"}.get(name, name).replace("_", "-")
     if isinstance(value, Mapping):
         value = [f"{key}={each}" for key, each in value.items()]

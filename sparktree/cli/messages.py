@@ -16,7 +16,7 @@ from sparktree.io.options import spelling
 log = logging.getLogger("sparktree")
 
 _LONGEST_LINE = 1000
-#: The library's messages name its own settings.
+#: The library's messages name settings, where a user of the shell needs flags.
 _FLAGS = {
     **{name: flag for name, flag in FLAGS.items() if not name.islower()},
     "max_leaves": "--max-leaves",
@@ -32,6 +32,7 @@ _ADVICE = {
 
 
 def say(line: str) -> None:
+    """Prints one line to standard error, without any character that a terminal would act on."""
     print(printable(clip(line, _LONGEST_LINE)), file=sys.stderr, flush=True)
 
 
@@ -42,6 +43,8 @@ class _Lines(logging.Handler):
 
 @contextmanager
 def reporting(quiet: bool, verbose: bool) -> Iterator[None]:
+    """While a command runs, this shows its log and its warnings as lines that name flags."""
+
     def show_warning(message: Any, category: type, *_: Any, **__: Any) -> None:
         if verbose or issubclass(category, SparktreeWarning):
             say(f"sparktree: warning: {_in_flags(str(message))}")
@@ -68,6 +71,7 @@ def reporting(quiet: bool, verbose: bool) -> Iterator[None]:
 
 
 def explain(error: Exception) -> str:
+    """Returns one line that says what went wrong."""
     if isinstance(error, SparktreeError):
         return _in_flags(str(error))
     if isinstance(error, OSError) and error.filename:
@@ -98,5 +102,6 @@ def _explain_spark(error: Exception) -> str:
 
 
 def _in_flags(message: str) -> str:
+    """Rewrites the names of settings in one of the library's messages as flags."""
     message = message.replace('regression: TreeRegressor, or task="regression"', "--task regression")
     return re.sub(rf"(?<![\w'\"])({'|'.join(_FLAGS)})\b", lambda match: _FLAGS[match[1]], message)

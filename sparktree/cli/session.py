@@ -18,7 +18,7 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import SparkSession
 
 from sparktree.core.errors import SparktreeError
-from sparktree.spark.compat import is_connect
+from sparktree.spark.compat import driver_jvm
 
 OLDEST_JAVA = 8 if pyspark.__version__.startswith("3.") else 17
 _INSTALL = "Install Java 17 (`apt install openjdk-17-jre-headless`, `brew install openjdk@17`)"
@@ -41,28 +41,26 @@ _LOCAL_DEFAULTS = {
 
 @contextmanager
 def session(args: argparse.Namespace) -> Iterator[SparkSession]:
-    """A session that is already running, as in a notebook, is used and left running."""
+    """Starts Spark, and stops it afterwards. A session that is already running is used and left running."""
     settings = dict(args.conf)
-    if stray := next((key for key in settings if not key.startswith("spark.")), None):
-        raise SparktreeError(f"Spark would ignore --conf {stray}. Hadoop's settings start with spark.hadoop.")
     if not args.verbose:
         _silence_query_logs()
     if running := SparkSession.getActiveSession():
-        master = {"spark.master": args.master} if args.master and not is_connect(running) else {}
+        master = {"spark.master": args.master} if args.master and driver_jvm(running) is not None else {}
         with _applied(running, settings | master):
             yield running
         return
     remote = args.master or os.environ.get("SPARK_REMOTE", "")
     spark = SparkSession.builder.remote(remote).getOrCreate() if remote.startswith("sc://") else _start(args)
     try:
-        with _applied(spark, settings if is_connect(spark) else {}):
+        with _applied(spark, settings if driver_jvm(spark) is None else {}):
             yield spark
     finally:
         spark.stop()
 
 
 def _silence_query_logs() -> None:
-    with suppress(ImportError):  # Spark 3.5 has none.
+    with suppress(ImportError):  # Spark 3.5 has no such logs.
         from pyspark.logger import PySparkLogger
 
         for name in ("DataFrameQueryContextLogger", "SQLQueryContextLogger"):
@@ -114,6 +112,7 @@ def _start(args: argparse.Namespace) -> SparkSession:
 
 
 def check_java() -> None:
+    """Refuses a Java that is absent or too old, with one line that says what to install."""
     home = os.environ.get("JAVA_HOME")
     java = shutil.which(Path(home, "bin", "java") if home else "java")
     if java is None and home:
@@ -132,7 +131,7 @@ def check_java() -> None:
 
 @contextmanager
 def _jvm_output_hidden() -> Iterator[None]:
-    """The JVM prints before any setting applies, and keeps the output streams that it starts with."""
+    """Hides the JVM's output. It prints before any setting applies, and keeps the streams it starts with."""
     with tempfile.TemporaryFile() as output:
         saved = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
         for descriptor in saved:

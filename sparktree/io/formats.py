@@ -1,4 +1,4 @@
-"""Which format a name stands for."""
+"""Tells which format a file's name or a folder's content stands for."""
 
 import re
 
@@ -6,7 +6,7 @@ from sparktree.core.errors import SparktreeError
 from sparktree.io.filesystem import Place
 
 FILE_FORMATS = ("parquet", "orc", "csv", "json", "xlsx")
-#: These commit a write in one step themselves.
+#: These formats commit a write in one step themselves.
 LAKE_FORMATS = ("delta", "iceberg")
 FORMATS = FILE_FORMATS + LAKE_FORMATS
 
@@ -22,23 +22,29 @@ _UNSUPPORTED = ("xls", "ods", "zip", "xz", "7z", "tar", "feather", "pkl")
 
 
 def extension(name: str) -> tuple[str, str | None]:
-    """The extension that says what a file holds, and the compression named after it."""
+    """Returns the extension that says what a file holds, and any compression that is named after it."""
     parts = name.rstrip("/").rpartition("/")[2].lower().split(".")[1:]
     codec = _CODECS[parts.pop()] if parts and parts[-1] in _CODECS else None
     return (parts[-1] if parts else ""), codec
 
 
 def format_by_name(name: str) -> str | None:
+    """Returns the format that a name's extension stands for, if any. It refuses one that is not handled."""
     found = extension(name)[0]
     if found == "arff":
         raise SparktreeError(f"{name} is in Weka's ARFF format, which is not read. Have Weka save it as CSV.")
     if found in _UNSUPPORTED:
-        raise SparktreeError(f"{name}: Spark does not handle .{found} files. Use CSV, .csv.gz or Parquet.")
+        raise SparktreeError(
+            f"{name}: sparktree does not handle .{found} files. Use CSV, .csv.gz, .xlsx or Parquet."
+        )
     return _EXTENSIONS.get(found)
 
 
 def lake_format(place: Place) -> str | None:
-    """A lake table is a folder of Parquet files, deleted rows included, so it must never be read as one."""
+    """Returns "delta", "iceberg" or "hudi" if the folder is such a table, and otherwise None.
+
+    Such a table keeps deleted rows in its Parquet files, so it must never be read as plain Parquet.
+    """
     try:
         if place.child("_delta_log").is_folder():
             return "delta"
@@ -53,7 +59,7 @@ def lake_format(place: Place) -> str | None:
 
 
 def enclosing_table(place: Place | None) -> tuple[Place, str] | None:
-    """The lake table that this place is or lies inside, and its format."""
+    """Returns the lake table that this place is or lies inside, and its format, or None if there is none."""
     while place:
         if format := lake_format(place):
             return place, format
@@ -62,6 +68,7 @@ def enclosing_table(place: Place | None) -> tuple[Place, str] | None:
 
 
 def refuse_inside_table(target: Place) -> None:
+    """Refuses to write a file into the folder of a lake table."""
     if found := enclosing_table(target.parent()):
         table, format = found
         raise SparktreeError(
@@ -71,5 +78,5 @@ def refuse_inside_table(target: Place) -> None:
 
 
 def is_data_file(relative_path: str) -> bool:
-    """Spark skips names that start with a dot or an underscore, unless they name a partition."""
+    """Tells whether Spark reads a file. It skips names that start with a dot or _, except partitions."""
     return not any(re.match(r"\.|_[^=]*$", part) for part in relative_path.split("/"))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -16,39 +17,38 @@ from sparktree.io.formats import FORMATS
 Mode = Literal["new", "append", "partitions", "all"]
 
 KINDS = ("text", "lowercase", "number", "category")
-_CHOICES = {"decimal": (".", ","), "dateorder": ("dmy", "mdy"), "inferschema": ("true", "True")}
 #: The reader's options for text: which files to read, how they are laid out, and how cells are spelled.
-LISTING_OPTIONS = (
-    "pathGlobFilter",
-    "recursiveFileLookup",
-    "basePath",
-    "modifiedBefore",
-    "modifiedAfter",
-)
+LISTING_OPTIONS = ("pathGlobFilter", "recursiveFileLookup", "basePath", "modifiedBefore", "modifiedAfter")
+_LINES, _HEADER = ("encoding", "charset", "lineSep", "multiLine"), ("header", "headerRows", "skipRows")
 LAYOUT_OPTIONS = {
-    "csv": (
-        "encoding",
-        "charset",
-        "lineSep",
-        "multiLine",
-        "sep",
-        "delimiter",
-        "quote",
-        "escape",
-        "header",
-        "skipRows",
-    ),
-    "json": ("encoding", "charset", "lineSep", "multiLine"),
+    "csv": (*_LINES, "sep", "delimiter", "quote", "escape", *_HEADER),
+    "json": _LINES,
+    "xlsx": ("sheet", *_HEADER),
 }
 CELL_OPTIONS = (
     "decimal",
     "dateOrder",
+    "firstYear",
     "dateFormat",
     "timestampFormat",
     "nullValue",
     "comment",
     "inferSchema",
 )
+#: Spark has two names for each of these options.
+_SYNONYMS = {"charset": "encoding", "delimiter": "sep"}
+#: For some options of the reader: a pattern for their values, and the same in words.
+_VALUES = {
+    "decimal": ("[.,]", "a point or a comma"),
+    "dateOrder": ("dmy|mdy", "dmy or mdy"),
+    "firstYear": (r"[1-9]\d{3}", "a year such as 1925"),
+    "inferSchema": ("[tT]rue", "true"),
+    "skipRows": (r"\d+", "a number of rows"),
+    "headerRows": ("[1-9]", "a number of rows from 1 to 9"),
+    "sep": (r"[^\r\n]|\\t", "one character"),
+    "quote": ("[!-~]", "one character"),
+    "escape": (".", "one character"),
+}
 _MODE_OPTIONS = ("partitionoverwritemode", "overwrite-mode")
 _FILES = "compression maxRecordsPerFile"
 _TEXT = f"{_FILES} encoding lineSep dateFormat timestampFormat timestampNTZFormat timeZone locale"
@@ -71,48 +71,55 @@ spelling: ContextVar[Callable[[str, Any], str]] = ContextVar("spelling", default
 
 
 def spell(name: str, value: Any = True) -> str:
+    """Writes a field of the options and its value for a message: as a flag in a shell, and else as Python."""
     return spelling.get()(name, value)
 
 
 def spell_options(*choices: str) -> str:
-    """Reader options to choose from, each given as KEY=VALUE."""
+    """Writes a choice among reader options for a message. Each of them is given as KEY=VALUE."""
     return " or ".join(spell("options", dict([choice.split("=", 1)])) for choice in choices)
 
 
 @dataclass(frozen=True)
 class ReadOptions:
+    """How to read a table, and which of its rows."""
+
     #: One of `formats.FORMATS`, or None to go by the name.
     format: str | None = None
-    #: Spark's reader options, and for CSV also skipRows, decimal and dateOrder.
+    #: Spark's reader options or, for CSV, JSON and Excel files, those that are listed above.
     options: Mapping[str, str] = field(default_factory=dict)
     #: A SQL condition that rows must meet.
     where: str | None = None
-    #: For columns of CSV or JSON text: one of KINDS.
+    #: One of KINDS for some columns of a CSV, JSON or Excel file.
     types: Mapping[str, str] = field(default_factory=dict)
-    #: Texts that mean a missing value in any column of CSV or JSON text.
+    #: Texts that mean a missing value in any column of such a file.
     missing: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         # Spark ignores the letter case of an option's name.
-        object.__setattr__(self, "options", {key.lower(): str(value) for key, value in self.options.items()})
+        options = {_SYNONYMS.get(key.lower(), key.lower()): str(value) for key, value in self.options.items()}
+        object.__setattr__(self, "options", options)
         for name, kind in self.types.items():
             if kind not in KINDS:
                 raise SparktreeError(f"The type of {name!r} must be one of {KINDS}, not {kind!r}.")
-        for key, choices in _CHOICES.items():
-            if self.options.get(key, choices[0]) not in choices:
-                raise SparktreeError(f"The option {key} must be one of {choices}, not {self.options[key]!r}.")
-        if not self.options.get("skiprows", "0").isdecimal():
-            raise SparktreeError("The option skipRows must be a number of rows.")
+        for key, (pattern, wanted) in _VALUES.items():
+            if key.lower() in options and not re.fullmatch(pattern, options[key.lower()]):
+                raise SparktreeError(f"The option {key} must be {wanted}, not {options[key.lower()]!r}.")
+        try:
+            "a".encode(options.get("encoding", "UTF-8"))
+        except LookupError:
+            raise SparktreeError(f"There is no encoding {options['encoding']!r}.") from None
 
     @property
     def markers(self) -> list[str]:
+        """All the texts that the user has said to stand for a missing value."""
         return [*self.missing, *([self.options["nullvalue"]] if "nullvalue" in self.options else [])]
 
     def to_remember(self) -> dict[str, Any]:
-        """What a model keeps, so that it reads other files of the kind. No path is among it."""
-        listing = {key.lower() for key in LISTING_OPTIONS}
+        """Returns what a model keeps, so that it reads other files alike. That includes no path or sheet."""
+        of_one_file = {"sheet", *map(str.lower, LISTING_OPTIONS)}
         said = {
-            "options": {key: value for key, value in sorted(self.options.items()) if key not in listing},
+            "options": {key: value for key, value in sorted(self.options.items()) if key not in of_one_file},
             "types": {name: kind for name, kind in sorted(self.types.items()) if kind != "category"},
             "missing": list(self.missing),
         }

@@ -1,4 +1,4 @@
-"""The commands that use Spark, in this process."""
+"""The commands that read a table. tests/laws/test_shell.py shows that Spark changes none of their results."""
 
 import csv
 import datetime as dt
@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -16,11 +17,8 @@ from pyspark.errors import PythonException
 
 from sparktree import Forest, Tree
 from sparktree.cli.messages import explain
-from sparktree.io.hold_out import hold_out
 from tests.support.commands import FISH_TREE
 from tests.support.training import FISH, fit
-
-pytestmark = pytest.mark.usefixtures("spark")
 
 
 def cells(path):
@@ -64,17 +62,42 @@ def test_regression_with_held_out_rows(sparktree):
     assert 30 < report["rows"] < 70
     assert report["rows"] + tree.nodes.weight[0] == 200
     assert tree.predict([[0], [199]]) == pytest.approx([0, 10], abs=0.5)
-    assert "Saved m.json" in said.err and "from Parquet files in the tasks" in said.err
+    assert "Saved m.json" in said.err and "Parquet" not in said.err
 
 
-def test_held_out_rows_depend_on_content_alone(spark):
-    rows = spark.range(100).selectExpr("id", "id % 7 AS `a.b`", "map(1, 2) AS m")
-    held = []
-    for each in (rows, rows.repartition(3).select("m", "`a.b`", "id")):
-        with hold_out(each, 0.3, None) as (_, test):
-            held.append({row.id for row in test.collect()})
-    assert held[0] == held[1]
-    assert 15 < len(held[0]) < 45
+def test_the_same_rows_are_held_out_from_any_file(sparktree):
+    random = np.random.default_rng(0)
+    columns = {
+        "n": pa.array(random.integers(50, size=300), pa.int32()),
+        "x": pa.array(random.random(300).round(3), pa.float32(), mask=random.random(300) < 0.1),
+        "day": pa.array(random.integers(20_000, size=300).astype(np.int32), pa.date32()),
+        "shop": random.choice(["a", "b", "c"], 300),
+        "y": random.random(300) < 0.5,
+    }
+    write_csv(pa.table(columns), "d.csv")
+    shuffled = pa.table({**dict(reversed(columns.items())), "note": range(300)}).take(random.permutation(300))
+    pq.write_table(shuffled, "d.parquet")
+    train = "--label y --model m.json --overwrite --test-fraction 0.3 --json --max-depth 0"
+    reports = [
+        json.loads(sparktree(f"train {data} {train}").out) for data in ("d.csv", "d.parquet --exclude note")
+    ]
+    assert reports[0] == reports[1]
+    assert 60 < reports[0]["rows"] < 120
+
+
+def test_clones_of_a_row_are_held_out_together(sparktree):
+    random = np.random.default_rng(0)
+    noise = pa.table(
+        {
+            "a": random.random(600),
+            "b": random.random(600),
+            "c": random.random(600),
+            "y": random.random(600) < 0.5,
+        }
+    )
+    pq.write_table(pa.concat_tables([noise] * 3), "d.parquet")
+    said = sparktree("train d.parquet --label y --model m.json --algorithm cart --test-fraction 0.3 --json")
+    assert json.loads(said.out)["accuracy"] == pytest.approx(0.5, abs=0.1)
 
 
 @pytest.mark.parametrize(("data", "is_counted"), [("d.csv", False), ("d.parquet", True)])
@@ -110,7 +133,7 @@ def test_a_forest(sparktree):
         [[x] for x in range(60)]
     )
     assert "5 trees" in sparktree("show f.json").out
-    assert "--tree, from 0 to 4" in sparktree("show f.json --format sql", status=1).err
+    assert "--tree, from 0 to 4" in sparktree("show f.json --format svg", status=1).err
     assert "CASE" in sparktree("show f.json --format sql --tree 4").out
 
 
@@ -157,8 +180,19 @@ def test_drift_is_reported_and_can_stop_the_job(sparktree):
 
 def test_countless_classes_name_the_flag_once(sparktree):
     pq.write_table(pa.table({"x": range(3000), "y": [x / 7 for x in range(3000)]}), "d.parquet")
-    said = sparktree("train d.parquet --label y --model m.json", status=1).err
+    said = sparktree("train d.parquet --label y --model m.json --task classification", status=1).err
     assert said.count("--task regression") == 1 and "Regressor" not in said
+
+
+@pytest.mark.parametrize(
+    ("amounts", "is_quantity"), [(range(500, 8400, 100), True), ([0.5, 1, 2.25], True), (range(10), False)]
+)
+def test_a_label_that_looks_like_a_quantity_needs_the_task(sparktree, amounts, is_quantity):
+    write_csv(pa.table({"x": [0, 1, 2, 3, 4] * len(amounts), "Amount": [*amounts] * 5}), "loans.csv")
+    said = sparktree("train loans.csv --label Amount --model m.json", status=int(is_quantity))
+    assert ("--task regression" in said.err) == is_quantity
+    sparktree("train loans.csv --label Amount --model m.json --task classification --overwrite")
+    assert len(Tree.load("m.json").classes) == len(amounts)
 
 
 def test_score_keeps_the_cells_and_counts_unseen_values(sparktree):
@@ -218,7 +252,10 @@ def test_a_failure_in_a_worker_is_named(spark):
             "--class-weights",
         ),
         ("train d.parquet --label x --model m.json --seed 1", "--seed needs --trees"),
-        ("train d.parquet --label x --model m.json --conf spark.driver.memory=9g", "cannot change"),
+        ("train d.parquet --label x --model m.json --exclude nope", "'nope'"),
+        ("train d.parquet --label x --model m.json --max-iter 5", "--max-iter needs --boost"),
+        ("train d.parquet --label x --model m.json --boost --trees 5", "--trees does not apply with --boost"),
+        ("train d.parquet --label x --model m.json --boost --loss poisson", "--loss needs --task regression"),
         ("train d.parquet --label x --model m.json --conf fs.s3a.endpoint=x", "would ignore"),
         ("score fish.csv --model fish.json --output o --overwrite-partitions", "needs --partition-by COL"),
         ("score fish.csv --model fish.json --output o --where false --fail-on-empty", "gave no rows"),
@@ -235,3 +272,8 @@ def test_a_mistake_ends_in_one_line_and_changes_nothing(sparktree, tmp_path, mis
     (line,) = sparktree(f"{mistake} --quiet", status=1).err.splitlines()
     assert message in line
     assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
+
+
+def test_a_running_spark_refuses_a_setting_that_cannot_change(sparktree, spark):
+    said = sparktree("train fish.csv --label label --model m.json --conf spark.driver.memory=9g", status=1)
+    assert "cannot change" in said.err

@@ -1,1 +1,1 @@
-"""One module for each command, with a function `run(args)`."""
+"""There is one module for each command. Its function `run` takes an `engine.Run`."""

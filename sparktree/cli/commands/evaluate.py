@@ -1,27 +1,18 @@
-"""sparktree evaluate"""
-
-import argparse
-from itertools import chain
+"""The command `sparktree evaluate`."""
 
 from sparktree.assess import evaluate
-from sparktree.cli.data import print_result, read_to_assess, source_of
+from sparktree.cli.data import ModelData, print_result
+from sparktree.cli.engine import Run
 from sparktree.cli.messages import log
-from sparktree.cli.model import load_model
-from sparktree.cli.session import session
-from sparktree.io.filesystem import locate
-from sparktree.io.models import check_file_target
-from sparktree.io.writing import refuse_overlap
+from sparktree.cli.model import file_to_save
 
 
-def run(args: argparse.Namespace) -> None:
-    with session(args) as spark:
-        model, source = load_model(args, spark), source_of(spark, args)
-        if page := args.html and locate(args.html, spark):
-            refuse_overlap(args.html, page, chain([locate(args.model, spark)], source.places()))
-            check_file_target(page, args.overwrite)
-        rows = read_to_assess(source, model, args)
-        report = evaluate(model, rows, args.labelCol, args.weightCol, args.frequencyCol)
-        if page:
-            page.write_bytes(report.to_html().encode())
-            log.info(f"Wrote {page}")
-        print_result(report, args.json)
+def run(run: Run) -> None:
+    """Prints how well the model predicts the table's labels, and may save that as a page."""
+    data = ModelData(run, label="required")
+    page = run.args.html and file_to_save(run, run.args.html, data.places())
+    report = data.ask(evaluate, quantile=run.args.quantile, tweediePower=run.args.tweediePower)
+    if page:
+        page.write_bytes(report.to_html().encode())
+        log.info(f"Wrote {page}")
+    print_result(report, run.args.json)

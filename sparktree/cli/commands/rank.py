@@ -1,13 +1,15 @@
-"""sparktree rank"""
-
-import argparse
+"""The command `sparktree rank`."""
 
 from sparktree.assess import rank_features
-from sparktree.cli.data import print_result, read_to_learn, source_of
+from sparktree.cli.data import TrainingData, print_result
+from sparktree.cli.engine import Run
 from sparktree.cli.flags import given_settings
-from sparktree.cli.session import session
 
 
-def run(args: argparse.Namespace) -> None:
-    with session(args) as spark, read_to_learn(source_of(spark, args), args) as table:
-        print_result(rank_features(table.rows, **given_settings(args)), args.json)
+def run(run: Run) -> None:
+    """Prints what each column tells about the label."""
+    data = TrainingData(run)
+    table = data.read()
+    print_result(
+        rank_features(table.rows, **given_settings(run.args) | data.settings_for(table)), run.args.json
+    )

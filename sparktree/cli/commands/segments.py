@@ -1,15 +1,10 @@
-"""sparktree segments"""
-
-import argparse
+"""The command `sparktree segments`."""
 
 from sparktree.assess import segments
-from sparktree.cli.data import print_result, read_to_assess, source_of
-from sparktree.cli.model import load_model
-from sparktree.cli.session import session
+from sparktree.cli.data import ModelData, print_result
+from sparktree.cli.engine import Run
 
 
-def run(args: argparse.Namespace) -> None:
-    with session(args) as spark:
-        model = load_model(args, spark)
-        rows = read_to_assess(source_of(spark, args), model, args)
-        print_result(segments(model, rows, args.labelCol, args.weightCol, args.frequencyCol), args.json)
+def run(run: Run) -> None:
+    """Prints each leaf's rule, with its share of the table's rows and their outcome."""
+    print_result(ModelData(run, label="optional").ask(segments), run.args.json)

@@ -1,54 +1,92 @@
-"""sparktree train"""
+"""The command `sparktree train`."""
 
 import argparse
-from contextlib import ExitStack
 from dataclasses import replace
+from decimal import Decimal
+from typing import Any
+
+import pyarrow as pa
 
 from sparktree.assess import evaluate
-from sparktree.cli.data import print_result, read_to_learn, source_of
+from sparktree.cli.data import TrainingData, print_result
+from sparktree.cli.engine import Run
 from sparktree.cli.flags import FLAGS, given_settings
+from sparktree.cli.hold_out import hold_out
 from sparktree.cli.messages import log
-from sparktree.cli.session import session
+from sparktree.cli.model import file_to_save, save_model
 from sparktree.core.errors import SparktreeError
-from sparktree.io.filesystem import locate
-from sparktree.io.hold_out import hold_out
-from sparktree.io.models import check_file_target, save_tree
-from sparktree.io.writing import refuse_overlap
+from sparktree.core.fitted import FittedModel
+from sparktree.core.spec import find_column
+from sparktree.learn.in_memory import fit_table
 from sparktree.loading import predictor_of
 from sparktree.settings import SETTINGS, Settings
-from sparktree.spark.fit import fit_dataframe
+
+#: A label with more different numbers than this looks like a quantity.
+MOST_NUMBERED_CLASSES = 20
+_ROWS_TO_LOOK_AT = 100_000
+_FLAG_OF_KIND = {"forest": "--trees", "booster": "--boost"}
 
 
-def run(args: argparse.Namespace) -> None:
+def run(run: Run) -> None:
+    """Trains a model on the table, saves it, and reports on any rows that were held out."""
+    args = run.args
     if args.json and not args.test_fraction:
         raise SparktreeError("--json prints the report on held-out rows, so it needs --test-fraction.")
-    settings = _settings(args)
-    with session(args) as spark, ExitStack() as stack:
-        source, target = source_of(spark, args), locate(args.model, spark)
-        refuse_overlap(args.model, target, source.places())
-        check_file_target(target, args.overwrite)
-        log.info(f"Reading {args.data}")
-        table = stack.enter_context(read_to_learn(source, args))
-        rows, held_out = table.rows, None
-        if args.test_fraction:
-            rows, held_out = stack.enter_context(hold_out(rows, args.test_fraction, settings.frequencyCol))
-
-        model = predictor_of(replace(fit_dataframe(rows, settings), reading=table.reading))
-        save_tree(model, args.model, spark, overwrite=args.overwrite)
-        trees = f"{model.num_trees:,} trees, " if settings.kind == "forest" else ""
-        log.info(f"Saved {args.model}: {trees}depth {model.depth}, {model.num_leaves:,} leaves")
-        if held_out is not None:
-            report = evaluate(model, held_out, None, settings.weightCol, settings.frequencyCol)
-            print_result(report, args.json)
+    settings, data = _settings(args), TrainingData(run)
+    target = file_to_save(run, args.model, data.source.places())
+    log.info(f"Reading {args.data}")
+    table = data.read()
+    settings = replace(settings, **data.settings_for(table)) if settings.excludeCols else settings
+    if args.task is None:
+        _refuse_a_quantity(table.rows, args.labelCol)
+    rows, held_out = table.rows, None
+    if args.test_fraction:
+        rows, held_out = hold_out(rows, data.request.uses, args.test_fraction, settings, run.cleanup)
+    model = predictor_of(replace(_fit(rows, settings), reading=table.reading))
+    save_model(run, model, target)
+    if held_out is not None:
+        print_result(evaluate(model, held_out, None, settings.weightCol, settings.frequencyCol), args.json)
 
 
 def _settings(args: argparse.Namespace) -> Settings:
-    given, is_forest = given_settings(args), args.numTrees is not None
-    kind = "forest" if is_forest else "tree"
+    """Returns the settings that the flags give, and refuses a flag that does not apply to this model."""
+    given, task = given_settings(args), args.task or "classification"
+    kind = "booster" if args.boost else "tree" if args.numTrees is None else "forest"
     for name in given:
-        only = SETTINGS[name].only
-        if "classification" in only and args.task == "regression":
-            raise SparktreeError(f"{FLAGS[name]} does not apply to --task regression.")
-        if not SETTINGS[name].applies(args.task == "regression", kind):
-            raise SparktreeError(f"{FLAGS[name]} {'does not apply with' if is_forest else 'needs'} --trees.")
-    return Settings.of(given, args.task, kind)
+        kinds = [
+            each for each in ("tree", *_FLAG_OF_KIND) if SETTINGS[name].applies(task == "regression", each)
+        ]
+        if not kinds:
+            trouble = "does not apply to" if task == "regression" else "needs"
+            raise SparktreeError(f"{FLAGS[name]} {trouble} --task regression.")
+        if kind == "tree" and kind not in kinds:
+            raise SparktreeError(f"{FLAGS[name]} needs {' or '.join(_FLAG_OF_KIND[each] for each in kinds)}.")
+        if kind not in kinds:
+            raise SparktreeError(f"{FLAGS[name]} does not apply with {_FLAG_OF_KIND[kind]}.")
+    return Settings.of(given, task, kind)
+
+
+def _refuse_a_quantity(rows: Any, label: str) -> None:
+    """Asks for the task if the label's first values look like amounts, and not like codes of classes."""
+    if not (name := find_column(label, rows.schema.names)):
+        return
+    if isinstance(rows, pa.Table):
+        values = rows[name][:_ROWS_TO_LOOK_AT].to_pylist()
+    else:
+        from sparktree.spark.columns import column
+
+        values = [row[0] for row in rows.select(column(name)).take(_ROWS_TO_LOOK_AT)]
+    numbers = {each for each in values if isinstance(each, int | float | Decimal) and each == each}
+    if len(numbers) > (MOST_NUMBERED_CLASSES if all(float(each).is_integer() for each in numbers) else 2):
+        raise SparktreeError(
+            f"The label {name!r} looks like a quantity, with numbers from {min(numbers)} to {max(numbers)}. "
+            "Pass --task regression to predict the number, or --task classification if each one is a class."
+        )
+
+
+def _fit(rows: Any, settings: Settings) -> FittedModel:
+    if isinstance(rows, pa.Table):
+        return fit_table(rows, settings)
+    from sparktree.spark.fit import fit_dataframe
+
+    return fit_dataframe(rows, settings)

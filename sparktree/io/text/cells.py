@@ -1,4 +1,4 @@
-"""How numbers and other values are spelled: what shape a cell has, and what value."""
+"""Recognises how a cell spells a number or another value, and converts cells to those values."""
 
 import re
 import unicodedata
@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from sparktree.core.arrays import Array
 from sparktree.io.text import times
 
-#: Missing in a column of numbers, dates or booleans. In a column of text these are values.
+#: These stand for a missing value among numbers, dates or booleans. In a column of text they are values.
 MARKERS = (
     *("na", "n/a", "<na>", "nan", "-nan", "nat", "null", "none", "?", "-", "\\n"),
     *("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
@@ -23,6 +23,7 @@ UNITS = "$€£¥₹%"
 _PADDING = " \0\t\r\n\u00a0"
 _GROUP_MARKS = " \u00a0\u202f\u2009'\u2019"
 _LOOK_ALIKES = str.maketrans("\u00a0\u2018\u2019\u201c\u201d", " ''\"\"")
+#: A cell that starts with a letter is plain text, unless it starts like one of these.
 _SPECIAL_STARTS = [word[:3] for word in (*MARKERS, *times.MONTHS, "true", "false", "total", "grand", "inf")]
 _SIGN = "[-+\u2212]?"
 _UNIT = f"[ \u00a0\u202f]?[{UNITS}][ \u00a0\u202f]?"
@@ -38,31 +39,38 @@ _WITH_UNIT = rf"{_SIGN}{_UNIT}{_SIGN}\d[\d.,{_GROUP_MARKS}]*|{_SIGN}\d[\d.,{_GRO
 
 
 def matches(cells: pa.Array, pattern: str) -> Array:
+    """Tells for each cell whether the whole of it matches a pattern, in any letter case."""
     found = pc.match_substring_regex(cells, f"(?i)^(?:{pattern})$")
     return found.fill_null(False).to_numpy(zero_copy_only=False)
 
 
 def trimmed(cells: pa.Array, markers: Sequence[str]) -> pa.Array:
-    """Without padding, and null where a cell is empty or one of the user's markers."""
+    """Removes the cells' padding. A cell that is then empty, or is one of `markers`, becomes null."""
     bare = pc.utf8_trim(cells, _PADDING)
     is_missing = pc.is_in(bare, pa.array(["", *markers])) if markers else pc.equal(pc.binary_length(bare), 0)
     return pc.if_else(is_missing, None, bare) if pc.any(is_missing).as_py() else bare
 
 
 def as_text(cells: pa.Array, fold: bool) -> pa.Array:
-    """With each accent written one way. To `fold` also evens out letter case, spaces and apostrophes."""
+    """Writes each accent in one way. With `fold`, it also applies `folded`."""
     if not fold and pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
         return cells
     coded, change = cells.dictionary_encode(), folded if fold else partial(unicodedata.normalize, "NFC")
     return pa.array(map(change, coded.dictionary.to_pylist()), pa.string()).take(coded.indices)
 
 
+def untidy(texts: Sequence[str]) -> tuple[str, ...]:
+    """Returns those of the texts that `trimmed` or `as_text` would change."""
+    return tuple(each for each in texts if each != (unicodedata.normalize("NFC", each.strip()) or None))
+
+
 def folded(text: str) -> str:
+    """Puts a text in lower case, with one kind each of accent, space and quote."""
     return unicodedata.normalize("NFC", text).lower().translate(_LOOK_ALIKES)
 
 
 def shapes(cells: pa.Array, spellings: Mapping[str, str]) -> Iterator[tuple[str, Array]]:
-    """Each shape that these trimmed cells have, and which of them have it.
+    """Yields each shape that these trimmed cells have, with the positions of the cells that have it.
 
     A shape names all the ways to read a cell: `point comma` is a number under either decimal mark, and
     `time dmy mdy` a date in either order. A number's unit comes first, as in `$ point`.
@@ -91,7 +99,7 @@ def shapes(cells: pa.Array, spellings: Mapping[str, str]) -> Iterator[tuple[str,
 
 
 def _commonest_shapes(cells: pa.Array) -> Iterator[tuple[str, Array]]:
-    """Only for speed: most cells need no further test."""
+    """Settles most cells with three quick tests. The later steps would give the same shapes."""
     yield "point", matches(cells, r"-?(?:\d+\.(?:\d\d?|\d{4,})|0\.\d+)")
     yield "integer", matches(cells, r"[-+]?(?:0|[1-9]\d{0,17})")
     is_word = pc.utf8_is_alpha(pc.utf8_slice_codeunits(cells, 0, 1))
@@ -125,19 +133,20 @@ def _unit_shapes(cells: pa.Array) -> Iterator[tuple[str, Array]]:
 
 
 def _time_shapes(cells: pa.Array, spellings: Mapping[str, str]) -> Iterator[tuple[str, Array]]:
-    words = [*spellings, "short", "clock", "zoned"]
-    traits = np.zeros(len(cells), np.int64)  # A bit for each of the words.
+    words = [*spellings, "short", "clock", "zoned", "future"]
+    traits = np.zeros(len(cells), np.int64)  # Each cell has one bit for each of the words.
     for bit, pattern in enumerate(spellings.values()):
         if matches(cells, pattern).any():
             read = times.parse(cells, pattern)
             details = read.has_short_year + 2 * (read.has_clock & ~read.has_zone) + 4 * read.has_zone
+            details += 8 * read.is_future
             traits |= read.is_valid * (1 << bit | details << len(spellings))
     for each in np.unique(traits[traits > 0]):
         yield " ".join(["time", *(word for bit, word in enumerate(words) if each >> bit & 1)]), traits == each
 
 
 def is_more_than_a_number(cells: pa.Array) -> bool:
-    """Whether a cell has more digits than a double keeps, or a phone number's plus."""
+    """Tells whether any cell has more digits than a double keeps, or starts with a phone number's plus."""
     if pc.any(pc.starts_with(cells, "+")).as_py():
         return True
     long = cells.filter(pc.greater(pc.binary_length(cells), 18))
@@ -145,7 +154,10 @@ def is_more_than_a_number(cells: pa.Array) -> bool:
 
 
 def as_number(cells: pa.Array, mark: str, dtype: str, is_checked: bool) -> pa.Array:
-    """Any other cell is missing. `is_checked` promises that each is a number or one of MARKERS."""
+    """Converts the cells that are numbers with this decimal mark. Any other cell is missing.
+
+    `is_checked` promises that every cell is a number or one of MARKERS, which allows a faster way.
+    """
     arrow_type = pa.int64() if dtype == "bigint" else pa.float64()
     if is_checked and mark == ".":
         with suppress(pa.ArrowInvalid):  # Arrow reads the plainest numbers as they are.
@@ -158,4 +170,5 @@ def as_number(cells: pa.Array, mark: str, dtype: str, is_checked: bool) -> pa.Ar
 
 
 def as_boolean(cells: pa.Array) -> pa.Array:
+    """Converts true and false, in any letter case. Any other cell is missing."""
     return pc.index_in(pc.ascii_lower(cells), pa.array(["false", "true"])).cast(pa.bool_())

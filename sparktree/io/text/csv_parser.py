@@ -1,191 +1,147 @@
-"""Splits a CSV's lines into cells, and refuses anything that would shift one."""
+"""Splits a CSV file's text into cells, and refuses anything that would shift one."""
 
-import re
-from collections.abc import Callable, Iterator
+import io
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from sparktree.io.text.cells import matches
-from sparktree.io.text.layout import CsvLayout, split_rows
-from sparktree.io.text.pieces import FileFault, NeedsWholeFile, Piece, joined
+from sparktree.core.arrays import Array
+from sparktree.io.text.layout import CsvLayout, Row, is_number, without_comments
+from sparktree.io.text.parts import BLOCK_CHARACTERS, FileFault, NeedsWholeFile, Part
+from sparktree.io.text.summary import Findings
 
 _LAYOUT_OPTIONS = ("sep=CHAR", "quote=CHAR", "escape=CHAR", "skipRows=N")
-#: Arrow takes only ASCII separators.
-_STAND_IN = "\x1f"
+#: A quote that is still open after this many characters is taken never to close.
+LONGEST_CELL = 64 * 2**20
+#: Old programs end a file with the character Ctrl-Z.
+_BLANKS = " \0\t\r\n\x1a"
 
 
-@dataclass
+@dataclass(frozen=True)
 class CsvParser:
+    """Reads the parts of CSV files that all have one layout."""
+
     layout: CsvLayout
-    #: The file that the layout was found in.
+    options: Mapping[str, str]
+    #: The file in which the layout was found.
     first_file: str
-    #: Whether a row of bare separators is a row with every value missing.
+    #: Whether a row of bare separators is a row in which every value is missing. If not, it is left out.
     keeps_empty: bool
-    #: Counted as the task goes.
-    repeated_headers: int = 0
 
     def columns(
-        self, piece: Piece, is_wanted: Callable[[str], bool]
+        self, text: IO[str], part: Part, is_wanted: Callable[[str], bool], found: Findings
     ) -> Iterator[tuple[int, dict[str, pa.Array]]]:
-        """For each chunk, its number of rows and the wanted columns of cells."""
-        wanted = list(filter(is_wanted, self.layout.keys))
-        is_above_header = piece.start == 0
-        for records in map(self._standard, self._records(piece)):
-            if is_above_header and len(records):
-                records, is_above_header = self._below_header(records), False
-            if len(records := self._data_only(records)):
-                yield self._cells(records, wanted)
-
-    def _records(self, piece: Piece) -> Iterator[pa.Array]:
-        """Joins the lines of a row that has line breaks inside quotes."""
-        layout = self.layout
-        separator, quote = re.escape(layout.separator), re.escape(layout.quote)
-        opening = f" *{quote}" if layout.spaced else quote
-        plain = f"(?:[^{separator}{quote}][^{separator}]*)?"
-        if layout.spaced:
-            plain = f" *(?:[^{separator}{quote} ][^{separator}]*)?"
-        cell = f"(?:{opening}{self._inside}{quote}{plain}|{plain})"
-        left_open = f"(?s)(?:{cell}{separator})*{opening}{self._inside}"
-        held: list[str] = []
-        for lines in piece.chunks:
-            if layout.comment:
-                lines = lines.filter(pc.invert(pc.starts_with(lines, layout.comment)))
-            has_quotes = len(lines) and layout.quote.encode() in joined(lines, "").to_pybytes()
-            opens = matches(lines, left_open) if has_quotes else np.zeros(len(lines), bool)
-            if not held and not opens.any():
-                yield lines
-                continue
-            if not piece.is_whole:
-                raise NeedsWholeFile
-            stays_open = matches(pc.binary_join_element_wise(layout.quote, lines, ""), left_open)
-            records = []
-            for line, first, later in zip(lines.to_pylist(), opens, stays_open, strict=True):
-                held.append(line)
-                if not (later if len(held) > 1 else first):
-                    records.append(layout.line_end.join(held))
-                    held = []
-            yield pa.array(records, pa.string())
-        if held:
-            raise FileFault(f"has a quote that never closes, at {held[0].strip()!r:.80}", *_LAYOUT_OPTIONS)
-
-    @property
-    def _inside(self) -> str:
-        """A pattern for what stands between a cell's quotes."""
-        quote, escape = re.escape(self.layout.quote), re.escape(self.layout.escape)
-        escaped = "" if escape == quote else f"|{escape}(?:.|$)"
-        return f"(?:[^{quote}{escape}]|{quote}{quote}{escaped})*"
-
-    def _standard(self, records: pa.Array) -> pa.Array:
-        """Rewrites aligned columns, spaces before quotes and escapes as RFC 4180 has them."""
-        layout = self.layout
-        quote, escape = re.escape(layout.quote), re.escape(layout.escape)
-        quoted = f"{quote}{self._inside}{quote}"
-        if layout.separator == " ":
-            padded = pc.binary_join_element_wise(pc.ascii_trim(records, " \r"), " ", "")
-            records = pc.ascii_rtrim(pc.replace_substring_regex(padded, f"({quoted}|[^ ]+) +", r"\1 "), " ")
-        if not layout.spaced and escape == quote:
-            return records
-
-        def unescape(found: re.Match[str]) -> str:
-            return found[1] * (2 if found[1] == layout.quote else 1)
-
-        def rewrite(found: re.Match[str]) -> str:
-            return found[1] + (
-                found[2] if escape == quote else re.sub(f"{escape}([{quote}{escape}])", unescape, found[2])
-            )
-
-        cell = re.compile(f"(?s)(^|{re.escape(layout.separator)}) *({quoted})")
-        return pa.array([cell.sub(rewrite, record) for record in records.to_pylist()], pa.string())
-
-    def _below_header(self, records: pa.Array) -> pa.Array:
-        layout, titles = self.layout, 0
-        for at, record in enumerate(records):
-            row = self._spelling(record.as_py())
-            if not any(row):
-                continue
-            if layout.header and row == _folded(layout.header):
-                return records[at + 1 :]
-            if titles == len(layout.titles) and not layout.header:
-                return records[at:]
-            titles += 1
-            if titles > len(layout.titles):
-                raise FileFault(
-                    f"does not have the header of {self.first_file}, with the same columns in the same order",
-                    "pathGlobFilter=PATTERN",
+        """Yields, for each block of rows, their number and the wanted columns of cells, by name."""
+        for number, block in enumerate(self._blocks(text, part.is_whole)):
+            data = self._below_header(block) if number == part.start == 0 else block
+            if data and len(table := self._data_rows(data, found)):
+                yield (
+                    len(table),
+                    {name: table[name].combine_chunks() for name in filter(is_wanted, self.layout.names)},
                 )
-        return records[:0]
 
-    def _spelling(self, record: str) -> list[str]:
-        layout = self.layout
-        rows = split_rows(
-            record.removeprefix("\ufeff").replace("\0", " "), layout.separator, layout.quote, layout.quote
-        )
-        return _folded(rows[0] if rows else [])
+    def _blocks(self, text: IO[str], is_whole: bool) -> Iterator[str]:
+        """Yields the text in blocks of whole rows, in the standard dialect.
 
-    def _data_only(self, records: pa.Array) -> pa.Array:
-        """Without blank rows, and without the titles and headers of files that were joined end to end."""
-        layout = self.layout
-        quote = re.escape(layout.quote)
-        is_dropped = matches(records, f"(?:[ \r\t\x1a{re.escape(layout.separator)}]|{quote}{quote})*")
-        if self.keeps_empty and len(layout.names) > 1 and is_dropped.any():
-            is_dropped &= pc.count_substring(records, layout.separator).to_numpy() != len(layout.names) - 1
-        for row in map(_folded, [] if layout.header_could_be_data else [layout.header, *layout.titles]):
-            start = f"[\ufeff {quote}{re.escape(layout.separator)}]*{re.escape(next(filter(None, row))[:50])}"
-            suspects = pc.indices_nonzero(pc.match_substring_regex(records, f"(?i)^{start}")).to_pylist()
-            repeats = [at for at in suspects if self._spelling(records[at].as_py()) == row]
-            self.repeated_headers += len(repeats)
-            is_dropped[repeats] = True
-        return records.filter(pa.array(~is_dropped)) if is_dropped.any() else records
+        A block grows for as long as it ends inside a quoted cell. Arrow's own streaming reader would take
+        all that follows an unclosed quote for one cell, and so lose those rows without a word.
+        """
+        dialect, quote = self.layout.dialect, self.layout.dialect.quote
+        while block := text.read(BLOCK_CHARACTERS) + text.readline():
+            # Files that were joined end to end may each have begun with a byte-order mark.
+            block = without_comments(block.removeprefix("\ufeff").replace("\n\ufeff", "\n"), self.options)
+            is_open, rest = quote in block and dialect.end_in_quotes([block])[0], io.StringIO()
+            while is_open:
+                if not (line := text.readline()) or rest.tell() > LONGEST_CELL:
+                    raise self._unclosed_quote(block, is_whole)
+                rest.write(line)
+                is_open = quote not in line or dialect.end_in_quotes([quote + line])[0]
+            yield dialect.standard(block + rest.getvalue())
 
-    def _cells(self, records: pa.Array, wanted: list[str]) -> tuple[int, dict[str, pa.Array]]:
-        layout, ragged = self.layout, list[str]()
-        separator = layout.separator if layout.separator.isascii() else _STAND_IN
-        if separator != layout.separator:
-            records = pc.replace_substring(records, layout.separator, separator)
+    def _unclosed_quote(self, block: str, is_whole: bool) -> FileFault:
+        if not is_whole:
+            return NeedsWholeFile("has line breaks inside quotes")
+        lines = block.splitlines()
+        opening = lines[max(np.flatnonzero(self.layout.dialect.end_in_quotes(lines)), default=0)]
+        return FileFault(f"has a quote that never closes, at {opening.strip()!r:.80}", *_LAYOUT_OPTIONS)
 
-        def note(row: csv.InvalidRow) -> str:
-            ragged.append(row.text)
-            return "error"
+    def _below_header(self, block: str) -> str:
+        """Removes a file's titles and header from its first block, and refuses a header that differs."""
+        layout, lines = self.layout, io.StringIO(block, "")
+        rows = filter(any, map(_folded, layout.dialect.split(lines)))
+        top = islice(rows, len(layout.titles) + bool(layout.header))
+        # The search stops at the header, so a file may have fewer titles than the first file has.
+        if (_folded(layout.header[0]) if layout.header else None) in top or not layout.header:
+            list(islice(rows, len(layout.header[1:])))
+        elif block.strip(_BLANKS):
+            raise FileFault(
+                f"does not have the header of {self.first_file}, with the same columns in the same order",
+                "pathGlobFilter=PATTERN",
+            )
+        return lines.read()
 
-        content = joined(records, "\n")
+    def _data_rows(self, block: str, found: Findings) -> pa.Table:
+        """Parses a block, without its blank rows and the titles and headers of files that were joined."""
+        layout, dialect, ragged = self.layout, self.layout.dialect, list[str]()
+        could_be_data = all(is_number(cell) for row in layout.header for cell in row if cell.strip())
+        not_data = [] if could_be_data else list(map(_folded, layout.header + layout.titles))
+
+        def judge_ragged(row: csv.InvalidRow) -> str:
+            cells = _folded(next(dialect.split([row.text])))
+            found.repeated_headers += cells in not_data
+            if any(cells) and cells not in not_data:
+                ragged.append(row.text.replace(dialect.delimiter, dialect.separator).strip())
+            return "error" if ragged else "skip"
+
+        content = block.encode()
         try:
             table = csv.read_csv(
                 pa.BufferReader(content),
-                csv.ReadOptions(use_threads=False, block_size=len(content) + 1, column_names=layout.keys),
+                csv.ReadOptions(use_threads=False, block_size=len(content) + 1, column_names=layout.names),
                 csv.ParseOptions(
-                    delimiter=separator,
-                    quote_char=layout.quote,
+                    delimiter=dialect.delimiter,
+                    quote_char=dialect.quote,
                     newlines_in_values=True,
-                    invalid_row_handler=note,
+                    invalid_row_handler=judge_ragged,
                 ),
                 csv.ConvertOptions(
                     check_utf8=False,
-                    column_types=dict.fromkeys(layout.keys, pa.string()),
+                    column_types=dict.fromkeys(layout.names, pa.string()),
                     null_values=[""],
                     strings_can_be_null=True,
-                    include_columns=wanted or layout.keys[:1],
                 ),
             )
-        except pa.ArrowInvalid:
-            if not ragged:
-                raise
+        except pa.ArrowInvalid as error:
+            expected = f"{len(layout.names)} cells separated by {dialect.separator!r}"
+            example = ragged[0] if ragged else str(error)
             raise FileFault(
-                f"has a row that does not have {len(layout.names)} cells separated by {layout.separator!r}: "
-                f"{ragged[0].strip()!r:.80}",
-                *_LAYOUT_OPTIONS,
+                f"has a row that does not have {expected}: {example!r:.80}", *_LAYOUT_OPTIONS
             ) from None
-        columns = {name: table[name].combine_chunks() for name in wanted}
-        if separator != layout.separator:
-            columns = {
-                name: pc.replace_substring(each, separator, layout.separator)
-                for name, each in columns.items()
-            }
-        return len(table), columns
+        is_data = np.ones(len(table), bool)
+        for row in not_data:
+            is_data[_rows_equal_to(table, row)] = False
+        found.repeated_headers += int((~is_data).sum())
+        if not self.keeps_empty or len(layout.names) == 1:
+            is_data[_rows_equal_to(table, [""] * len(layout.names))] = False
+        return table if is_data.all() else table.filter(pa.array(is_data))
 
 
-def _folded(row: list[str]) -> list[str]:
-    return [cell.strip().lower() for cell in row]
+def _folded(row: Row) -> Row:
+    return [cell.strip(_BLANKS).lower() for cell in row]
+
+
+def _rows_equal_to(table: pa.Table, row: Row) -> Array:
+    """Returns the positions of the rows that hold these cells, apart from padding and letter case."""
+    positions = np.arange(len(table) if len(row) == table.num_columns else 0)
+    for at, cell in enumerate(row):
+        if not len(positions):
+            break
+        bare = pc.utf8_trim(table[at].take(positions), _BLANKS).fill_null("")
+        positions = positions[pc.equal(pc.utf8_lower(bare), cell).to_numpy()]
+    return positions

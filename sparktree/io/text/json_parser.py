@@ -1,131 +1,91 @@
-"""Splits JSON Lines, or a JSON array of objects, into cells of text. A number keeps its digits."""
+"""Splits JSON Lines, or a JSON array of objects, into cells of text."""
 
 import json
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from functools import reduce
+from itertools import islice
+from typing import IO, Any
 
 import pyarrow as pa
 
-from sparktree.io.text.pieces import FileFault, NeedsWholeFile, Piece
+from sparktree.io.text.nested import DECODER, as_json, wider_example
+from sparktree.io.text.parts import FileFault, NeedsWholeFile, Part
+from sparktree.io.text.summary import Findings
 
-#: Before a field's name, this asks for its value as JSON text.
+#: Before a field's name, this asks for the field's value as JSON text, with any quotes.
 AS_JSON = "\0json:"
 _ROWS_AT_ONCE = 50_000
+_NEXT_VALUE = re.compile(r"[^\s\ufeff]")
 
 
-class _Number(str):
-    __slots__ = ()
-
-
-def _fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    fields = dict(pairs)
-    if len(fields) < len(pairs):
-        names = [name for name, _ in pairs]
-        raise FileFault(f"has an object with two fields named {max(names, key=names.count)!r}")
-    return fields
-
-
-_DECODER = json.JSONDecoder(
-    parse_float=_Number, parse_int=_Number, parse_constant=_Number, object_pairs_hook=_fields
-)
-
-
-@dataclass
+@dataclass(frozen=True)
 class JsonParser:
-    #: Whether an object may span lines.
+    """Reads the parts of JSON files."""
+
+    #: Whether a value may span lines. One task then holds the whole file in memory.
     is_document: bool
-    #: Collected as the task goes: every field, and those that hold objects or arrays.
-    names: set[str] = field(default_factory=set)
-    nested: set[str] = field(default_factory=set)
 
     def columns(
-        self, piece: Piece, is_wanted: Callable[[str], bool]
+        self, text: IO[str], part: Part, is_wanted: Callable[[str], bool], found: Findings
     ) -> Iterator[tuple[int, dict[str, pa.Array]]]:
-        """For each chunk, its number of rows and those of the wanted columns that it has."""
-        for rows in _document(piece) if self.is_document else _lines(piece):
+        """Yields, for each block of rows, their number and those of the wanted columns that they have."""
+        if self.is_document and not part.is_whole:
+            raise NeedsWholeFile("has JSON values that span lines")
+        objects = _objects([text.read()] if self.is_document else text, part.start)
+        while rows := list(islice(objects, _ROWS_AT_ONCE)):
             names = set().union(*rows)
-            self.names |= names
-            columns = {}
+            found.names |= names
             try:
+                columns = {name: _cells(name, rows, found) for name in filter(is_wanted, names)}
                 for name in names:
-                    values = (
-                        [row.get(name) for row in rows]
-                        if is_wanted(name) or is_wanted(AS_JSON + name)
-                        else []
-                    )
-                    if is_wanted(name):
-                        columns[name] = self._cells(name, values)
                     if is_wanted(AS_JSON + name):
-                        columns[AS_JSON + name] = pa.array(list(map(_dump, values)), pa.string())
+                        columns[AS_JSON + name] = pa.array(
+                            [as_json(row.get(name)) for row in rows], pa.string()
+                        )
             except UnicodeEncodeError as error:
                 raise FileFault(f"has half of a surrogate pair in {error.object!r:.80}") from None
             yield len(rows), columns
 
-    def _cells(self, name: str, values: list[Any]) -> pa.Array:
-        types = set(map(type, values))
-        if types & {dict, list}:
-            self.nested.add(name)
-        if types & {dict, list, bool}:
-            values = [value if value is None or isinstance(value, str) else _dump(value) for value in values]
-        return pa.array(values, pa.string())
-
 
 def spans_lines(head: str) -> bool:
-    first = head.strip().partition("\n")[0].strip()
+    """Tells whether the file that starts with `head` is a JSON document, and not JSON Lines."""
+    first = head.strip().splitlines()[0].strip()
     return first.startswith("[") or (first.startswith("{") and not first.endswith("}"))
 
 
-def _lines(piece: Piece) -> Iterator[list[dict[str, Any]]]:
-    number = 0
-    for chunk in piece.chunks:
-        rows = []
-        for line in chunk.to_pylist():
-            number += 1
-            if text := line.strip(" \t\r\ufeff"):
-                where = f"line {number} after byte {piece.start:,}" if piece.start else f"line {number}"
-                try:
-                    rows += _objects(_DECODER.decode(text), where)
-                except (json.JSONDecodeError, RecursionError) as error:
-                    raise _malformed(error, where, text) from None
-        yield rows
+def _cells(name: str, rows: list[dict[str, Any]], found: Findings) -> pa.Array:
+    values = [row.get(name) for row in rows]
+    types = set(map(type, values)) - {type(None)}
+    examples = values if types & {dict, list} else [""] * bool(types)
+    found.examples[name] = reduce(wider_example, examples, found.examples.get(name))
+    if types & {dict, list, bool}:
+        values = [value if value is None or isinstance(value, str) else as_json(value) for value in values]
+    return pa.array(values, pa.string())
 
 
-def _document(piece: Piece) -> Iterator[list[dict[str, Any]]]:
-    if not piece.is_whole:
-        raise NeedsWholeFile
-    text = "\n".join(line for chunk in piece.chunks for line in chunk.to_pylist())
-    rows, at, next_value = list[dict[str, Any]](), 0, re.compile(r"[^\s\ufeff]")
-    while found := next_value.search(text, at):
-        try:
-            value, at = _DECODER.raw_decode(text, found.start())
-        except (json.JSONDecodeError, RecursionError) as error:
-            number = getattr(error, "lineno", 1)
-            raise _malformed(error, f"line {number}", text.split("\n", number)[number - 1].strip()) from None
-        rows += _objects(value, "the top level")
-    yield from (rows[first : first + _ROWS_AT_ONCE] for first in range(0, len(rows), _ROWS_AT_ONCE))
+def _objects(texts: Any, start: int) -> Iterator[dict[str, Any]]:
+    """Yields the objects in each of the texts, which are the lines of a part or one whole document."""
 
+    def where(line: int) -> str:
+        return f"line {line} after byte {start:,}" if start else f"line {line}"
 
-def _objects(value: Any, where: str) -> list[dict[str, Any]]:
-    rows = value if isinstance(value, list) else [value]
-    for row in rows:
-        if not isinstance(row, dict):
-            raise FileFault(f"has {_dump(row):.60} at {where}, where each row must be a JSON object")
-    return rows
-
-
-def _malformed(error: Exception, where: str, line: str) -> FileFault:
-    return FileFault(
-        f"is not valid JSON at {where} ({getattr(error, 'msg', 'nested too deeply')}): {line!r:.80}"
-    )
-
-
-def _dump(value: Any) -> str:
-    if isinstance(value, _Number):
-        return value
-    if isinstance(value, dict):
-        return "{" + ",".join(f"{_dump(name)}:{_dump(each)}" for name, each in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ",".join(map(_dump, value)) + "]"
-    return json.dumps(value, ensure_ascii=False)
+    for number, text in enumerate(texts):
+        end = 0
+        while found := _NEXT_VALUE.search(text, end):
+            try:
+                value, end = DECODER.raw_decode(text, found.start())
+            except (json.JSONDecodeError, RecursionError) as error:
+                lines = text.rstrip().split("\n")
+                line = min(getattr(error, "lineno", 1), len(lines))
+                reason, example = getattr(error, "msg", "nested too deeply"), lines[line - 1].strip()
+                raise FileFault(
+                    f"is not valid JSON at {where(number + line)} ({reason}): {example!r:.80}"
+                ) from None
+            for row in value if isinstance(value, list) else [value]:
+                if not isinstance(row, dict):
+                    raise FileFault(
+                        f"has {as_json(row):.60} at {where(number + 1)}, where each row must be a JSON object"
+                    )
+                yield row

@@ -3,12 +3,16 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from sparktree.core.dtypes import NUMBERS, TIMES, family_of
 from sparktree.core.errors import SparktreeError
 from sparktree.io.options import ReadOptions, spell, spell_options
+from sparktree.io.text import cells
 from sparktree.io.text.cells import UNITS
-from sparktree.io.text.survey import Survey
-from sparktree.io.text.times import SPELLINGS
+from sparktree.io.text.summary import CellSummary
+from sparktree.io.text.times import SPELLINGS, as_time, patterns
 
 _BARE_NUMBERS = frozenset({"integer", "plain", "point", "comma", "point comma"})
 _MARKS = {"point": ".", "comma": ","}
@@ -16,24 +20,45 @@ _MARKS = {"point": ".", "comma": ","}
 
 @dataclass(frozen=True)
 class CellType:
+    """The type of a column, and how to convert its cells to that type."""
+
     dtype: str = "string"
     #: For numbers: the decimal mark. For dates and times: the spellings to try, in turn.
     spellings: tuple[str, ...] = ()
-    #: Whether cells are made to fit: text in lower case, or numbers without units and else missing.
+    #: Whether the user has asked to make the cells fit. Text is then put in lower case. Numbers lose their
+    #: units, and any other cell among them is missing.
     forced: bool = False
     #: The currency or percent sign that every number has.
     unit: str = ""
+    #: Texts that stay exactly as they are, though trimming would change them.
+    verbatim: tuple[str, ...] = ()
 
-    def habits(self) -> dict[str, str]:
-        """What another file of the same column may not show for itself."""
+    def convert(self, reading: ReadOptions, zone: str, column: pa.Array) -> pa.Array:
+        """Converts cells of text to this type. `zone` is for a time that has none, among times that have."""
+        bare = cells.trimmed(column, reading.markers)
+        if self.dtype == "string":
+            text = cells.as_text(bare, fold=self.forced)
+            return (
+                pc.if_else(pc.is_in(column, pa.array(self.verbatim)), column, text) if self.verbatim else text
+            )
+        if self.dtype == "boolean":
+            return cells.as_boolean(bare)
+        if self.dtype in TIMES:
+            spelled = [patterns(reading.options)[each] for each in self.spellings]
+            distinct, first_year = bare.dictionary_encode(), int(reading.options.get("firstyear", 0))
+            return as_time(distinct.dictionary, spelled, self.dtype, first_year, zone).take(distinct.indices)
+        return cells.as_number(bare, self.spellings[0], self.dtype, is_checked=not self.forced)
+
+    def conventions(self) -> dict[str, str]:
+        """Returns what a model remembers of the column, since another file may not show it for itself."""
         order = next((each for each in self.spellings if each in ("dmy", "mdy")), "")
         found = {"decimal": "," if "," in self.spellings else "", "order": order, "unit": self.unit}
         return {key: value for key, value in found.items() if value}
 
 
-def usual_decimal_mark(surveys: Iterable[Survey]) -> str | None:
-    """The mark that all of a file's unambiguous numbers agree on."""
-    columns = [set(map(_without_unit, each.counts)) for each in surveys]
+def usual_decimal_mark(summaries: Iterable[CellSummary]) -> str | None:
+    """Returns the decimal mark of a file's unambiguous numbers, if they all have the same one."""
+    columns = [set(map(_without_unit, each.counts)) for each in summaries]
     numeric = [shapes for shapes in columns if shapes <= {*_BARE_NUMBERS, "marker"}]
     marks = {mark for shape, mark in _MARKS.items() for shapes in numeric if shape in shapes}
     return marks.pop() if len(marks) == 1 else None
@@ -44,20 +69,26 @@ def _without_unit(shape: str) -> str:
 
 
 @dataclass
-class Judge:
-    """Judges one column."""
+class ColumnJudge:
+    """Decides the type of one column. Where the cells could be misread, it raises an error with advice."""
 
     name: str
-    seen: Survey
+    seen: CellSummary
     reading: ReadOptions
+    #: What separates the cells of the file.
     separator: str
+    #: The decimal mark of the file's other columns, if they show one.
     usual_mark: str | None
-    #: From training, for what these cells leave open.
-    habits: Mapping[str, str] = field(default_factory=dict)
+    #: The column's `CellType.conventions` in training, which settle what these cells leave open.
+    in_training: Mapping[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
     def kind(self, forced: str | None, expected: str | None) -> CellType:
-        """`forced` is the user's word for the column, and `expected` its type in a model or an output."""
+        """Returns the column's type.
+
+        `forced` is the kind that the user gave it, if any. `expected` is its SQL type in a model or in an
+        existing output, if any. With neither, the type comes from the cells alone.
+        """
         if forced == "number":
             if strays := self._others(self._numbers("code")):
                 count, example = self.seen.count(strays), self.seen.example(strays)
@@ -88,7 +119,7 @@ class Judge:
             return CellType("timestamp" if self._has("zoned") else local, self._date_spellings())
         if family not in NUMBERS:
             return CellType("boolean")
-        kind, known = self._number(), self.habits.get("unit")
+        kind, known = self._number(), self.in_training.get("unit")
         if kind.unit and kind.unit != known and (known or kind.unit == "%"):
             raise self._unit_error(f"but had {known or 'no sign'} before")
         return kind
@@ -152,10 +183,15 @@ class Judge:
 
     def _decimal_mark(self) -> str:
         own = next((mark for shape, mark in _MARKS.items() if self._shaped(shape)), None)
-        mark = self.reading.options.get("decimal") or own or self.usual_mark or self.habits.get("decimal")
+        mark = (
+            self.reading.options.get("decimal") or own or self.usual_mark or self.in_training.get("decimal")
+        )
         if mark is None and (doubtful := self._shaped("point comma")):
             example = self.seen.example(doubtful)
-            if "," in example or self.separator != ",":
+            # The countries that use these currencies write a decimal point, so $67,349 is in thousands.
+            is_money = all(shape[0] in "$£¥₹" for shape in doubtful)
+            is_clear = is_money if "," in example else self.separator == ","
+            if not is_clear:
                 raise SparktreeError(
                     f"Column {self.name!r} holds {example!r}, whose mark may be for decimals or thousands. "
                     f"Pass {spell_options('decimal=.', 'decimal=,')}"
@@ -170,6 +206,7 @@ class Judge:
         )
 
     def _date_spellings(self) -> tuple[str, ...]:
+        """Returns the spellings that the column's dates need, with one order of the day and the month."""
         shapes = {shape: set(shape.split()) for shape in self._times()}
         numeric = {shape: fits & {"dmy", "mdy"} for shape, fits in shapes.items() if fits & {"dmy", "mdy"}}
         given = self.reading.options.get("dateorder")
@@ -180,25 +217,32 @@ class Judge:
                 f"Column {self.name!r} holds {self.seen.example(misfits)!r} among dates in the order "
                 f"{given or 'dmy'}. Mend it, or pass {self._as('text')}."
             )
-        if not given and self.habits.get("order") in orders:
-            given = self.habits["order"]
+        if not given and self.in_training.get("order") in orders:
+            given = self.in_training["order"]
             orders = {given}
+        future = [shape for shape, fits in shapes.items() if "future" in fits]
         short = [shape for shape, fits in shapes.items() if "short" in fits]
         if not given and (short or (numeric and len(orders) > 1)):
-            doubt = (
-                "a two-digit year (read as 1969 to 2068)" if short else "a day and a month in either order"
-            )
+            doubt = "a two-digit year" if short else "a day and a month in either order"
             raise SparktreeError(
                 f"Column {self.name!r} holds {self.seen.example(short or numeric)!r}, with {doubt}. "
                 f"Pass {spell_options('dateOrder=dmy', 'dateOrder=mdy')}, or {self._as('text')}."
+            )
+        if future and "firstyear" not in self.reading.options:
+            raise SparktreeError(
+                f"Column {self.name!r} holds {self.seen.example(future)!r}, whose two-digit year may be "
+                "in the past or in the future. Pass the earliest year that it can mean, such as "
+                f"{spell_options('firstYear=1925')} for births, or {spell_options('firstYear=2000')}."
             )
         used = {word for fits in shapes.values() for word in fits} - ({"dmy", "mdy"} - orders)
         return tuple(each for each in SPELLINGS if each in used) or ("ymd",)
 
     def _others(self, shapes: Iterable[str]) -> set[str]:
+        """Returns the column's shapes apart from these, and apart from markers of a missing value."""
         return set(self.seen.counts) - {"marker", *shapes}
 
     def _shaped(self, *bare: str) -> set[str]:
+        """Returns those of the column's shapes that are among these, with or without a unit."""
         return {shape for shape in self.seen.counts if _without_unit(shape) in bare}
 
     def _numbers(self, *more: str) -> set[str]:
@@ -212,12 +256,3 @@ class Judge:
 
     def _as(self, kind: str) -> str:
         return spell("types", {self.name: kind})
-
-
-def refuse_totals_row(name: str, seen: Survey, reading: ReadOptions) -> None:
-    """For a file's first column. A sum of all rows would be learned as if it were one more."""
-    if seen.counts["total"] == 1 and name.lower() not in map(str.lower, reading.types):
-        raise SparktreeError(
-            f"Column {name!r} holds one {seen.example(['total'])!r}, which looks like a row of totals. "
-            f"Delete that row, or pass {spell('types', {name: 'text'})} if it is data."
-        )

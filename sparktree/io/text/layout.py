@@ -1,6 +1,5 @@
-"""Works out a CSV file's dialect, title rows and header from its first lines. No Spark."""
+"""Finds a CSV file's title rows, header and column names from its first lines."""
 
-import csv
 import io
 import re
 import unicodedata
@@ -8,162 +7,143 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from sparktree.core.errors import SparktreeError
-from sparktree.io.options import spell_options
+from sparktree.io.text.cells import MARKERS
+from sparktree.io.text.dialect import Dialect, find_dialect
+from sparktree.io.text.parts import FileFault
 
-#: Spark's own limit.
+#: This is Spark's own limit.
 MAX_COLUMNS = 20_480
 MAX_TITLE_ROWS = 50
-_SEPARATORS = (",", ";", "\t", "|")
-_SNIFFED_CHARACTERS = 16_000
-_NUMBER = re.compile(r"[-+]?[\d.,]*\d")
+#: Files that people save as .txt or .csv, and whose lines are not rows of cells.
+_OTHER_FORMATS = {
+    r"(?ims)^@relation\s.*^@attribute\s": "Weka's ARFF format, which is not read. Have Weka save it as CSV",
+    r"\A\s*[-+\d.,]+(\s+(qid|\d+):[-+\d.eE]+)+\s*(#.*)?\n[-+\d.,]+(\s+(qid|\d+):[-+\d.eE]+)*\s": (
+        "the LIBSVM format, which is not read. Load it with Spark's format('libsvm'), and save it as Parquet"
+    ),
+}
+
+Row = list[str]
 
 
 @dataclass(frozen=True)
 class CsvLayout:
-    separator: str
-    quote: str
-    escape: str
-    #: Whether a space follows each separator.
-    spaced: bool
-    line_end: str
-    #: What a line to skip starts with, if anything.
-    comment: str
-    #: The rows above the header, blank ones left out.
-    titles: list[list[str]]
-    #: As in the file, or empty if it has none.
-    header: list[str]
-    #: One for each column. None where the header's cell is empty.
-    names: list[str | None]
+    """What stands at the top of a CSV file, and which columns it has."""
 
-    @property
-    def keys(self) -> list[str]:
-        """The names, with Spark's for a column that has none."""
-        return [name or f"_c{index}" for index, name in enumerate(self.names)]
-
-    @property
-    def header_could_be_data(self) -> bool:
-        return all(_NUMBER.fullmatch(cell.strip()) for cell in self.header if cell.strip())
+    dialect: Dialect
+    #: The rows above the header, without the blank ones.
+    titles: list[Row]
+    #: The rows of the header, as they stand in the file. Most files have one, and some have none.
+    header: list[Row]
+    #: The name of each column. A column that the header does not name is called `_c0`, `_c1` and so on.
+    names: list[str]
+    #: Those of the names that stand for an empty cell of the header.
+    unnamed: list[str]
+    #: The first row of data, if it looks like more of the header.
+    second_header: Row
 
 
-def find_layout(head: str, options: Mapping[str, str], source: str) -> CsvLayout:
-    if re.search(r"(?im)^@attribute\s", head) and re.search(r"(?im)^@relation\s", head):
-        raise SparktreeError(
-            f"{source} is in Weka's ARFF format, which is not read. Have Weka save it as CSV."
+def find_layout(head: str, options: Mapping[str, str]) -> CsvLayout:
+    """Returns the layout of the file that starts with `head`, or raises a FileFault that says why not."""
+    for pattern, format in _OTHER_FORMATS.items():
+        if re.search(pattern, head):
+            raise FileFault(f"is in {format}")
+    head = without_comments(head, options).replace("\0", " ")
+    dialect = find_dialect(head.splitlines(keepends=True)[int(options.get("skiprows", 0)) :], options)
+    rows = list(dialect.split(io.StringIO(dialect.standard(head), "")))
+    height = 0 if options.get("header", "").lower() == "false" else int(options.get("headerrows", 1))
+    start = int(options.get("skiprows", _count_titles(rows) if height else 0))
+    titles, table = list(filter(_filled, rows[:start])), list(filter(_filled, rows[start:]))
+    if not table:
+        raise FileFault(f"has no header in its first {len(rows)} rows")
+    if len(table[0]) > MAX_COLUMNS:
+        raise FileFault(f"has {len(table[0]):,} columns, and the limit is {MAX_COLUMNS:,}")
+    header, data = table[:height], table[height:]
+    cells = _name_cells(header, data) if header else [f"_c{at}" for at in range(len(data[0]))]
+    names = [cell or f"_c{at}" for at, cell in enumerate(cells)]
+    counts = Counter(map(str.lower, names))
+    if twice := next((name for name in names if counts[name.lower()] > 1), None):
+        raise FileFault(f"has several columns named {twice!r}", "header=false", "skipRows=N", "headerRows=2")
+    if len(names) == 1 and "  " in names[0] and "sep" not in options:
+        raise FileFault(
+            "has columns aligned with spaces, and some cells that are empty or hold spaces", "sep=,"
         )
-    line_end, comment = find_line_end(head, options), options.get("comment", "")
-    lines = head.replace("\0", " ").split(line_end)
-    head = "\n".join(line for line in lines if not (comment and line.startswith(comment)))
-    separator, quote, escape = _dialect(head, options)
-    spaced = _is_spaced(head, separator, quote)
-    if separator == " ":
-        head = re.sub(r"(?m)^ +| +(?=\r?$)", "", head)
-    rows = split_rows(head, separator, quote, escape, spaced or separator == " ")
-    has_header = options.get("header", "true").lower() != "false"
-    at = int(options.get("skiprows", _count_titles(rows) if has_header else 0))
-    at = next((row for row in range(at, len(rows)) if _filled(rows[row])), len(rows))
-    if at == len(rows):
-        raise SparktreeError(f"{source} has no header in its first {len(rows)} rows.")
-    if len(rows[at]) > MAX_COLUMNS:
-        raise SparktreeError(f"{source} has {len(rows[at]):,} columns, and the limit is {MAX_COLUMNS:,}.")
-    header = rows[at] if has_header else []
-    names = _names(header, source) or [f"_c{index}" for index in range(len(rows[at]))]
-    titles = list(filter(_filled, rows[:at]))
-    if len(names) == 1 and "  " in (names[0] or "") and not {"sep", "delimiter"} & set(options):
-        raise SparktreeError(
-            f"{source} has columns aligned with spaces, and some cells that are empty or hold spaces. "
-            f"Save it as CSV or, if it has only one column, pass {spell_options('sep=,')}."
-        )
-    return CsvLayout(separator, quote, escape, spaced, line_end, comment, titles, header, list(names))
+    unnamed = [name for name, cell in zip(names, cells, strict=True) if not cell]
+    return CsvLayout(dialect, titles, header, names, unnamed, _second_header(data) if height == 1 else [])
 
 
-def find_line_end(head: str, options: Mapping[str, str]) -> str:
-    """A line feed serves for CRLF too."""
-    first = re.search(r"\r*\n|\r(?=.)", re.sub('"[^"]*"', "", head))
-    return options.get("linesep") or ("\r" if first and first[0] == "\r" else "\n")
+def without_comments(text: str, options: Mapping[str, str]) -> str:
+    """Removes the lines that start with the option `comment`."""
+    comment = options.get("comment")
+    return re.sub(rf"(?<![^\r\n]){re.escape(comment)}[^\r\n]*(\r\n?|\n)?", "", text) if comment else text
 
 
-def _dialect(head: str, options: Mapping[str, str]) -> tuple[str, str, str]:
-    given = options.get("sep", options.get("delimiter", "")).replace("\\t", "\t")
-    quote = options.get("quote", '"')
-    if len(given) > 1 or len(quote) != 1 or len(options.get("escape", quote)) != 1:
-        raise SparktreeError("The options sep, quote and escape each take one character.")
-    lines = head.splitlines(keepends=True)[int(options.get("skiprows", 0)) :]
-    sample = "".join(lines[: max(3, _SNIFFED_CHARACTERS * len(lines) // len(head))])
-    # A separator is in the header too, which tells it from decimal commas and lists inside cells.
-    candidates = [given] if given else [each for each in _SEPARATORS if each in sample]
-    in_first_line = [each for each in candidates if each in sample.lstrip().partition("\n")[0]]
-    if not given and not in_first_line and _is_aligned(sample):
-        return " ", quote, options.get("escape", quote)
-    dialect = None
-    if len(candidates) > 1 or (candidates and f"\\{quote}" in sample and "escape" not in options):
-        try:
-            from clevercsv import Detector
-        except ImportError:
-            raise SparktreeError("Install clevercsv, or give this CSV's options sep and escape.") from None
-        dialect = Detector().detect(sample, delimiters=candidates)
-    separator = dialect.delimiter if dialect and dialect.delimiter in candidates else ""
-    separator = separator or next(iter(in_first_line + candidates), ",")
-    backslashes = dialect is not None and dialect.escapechar == "\\" and f"\\{quote}" in sample
-    return separator, quote, options.get("escape", "\\" if backslashes else quote)
+def is_number(cell: str) -> bool:
+    """Tells whether a cell looks like a number, closely enough to tell a row of data from a row of names."""
+    return re.fullmatch(r"[-+]?[\d.,]*\d", cell.strip()) is not None
 
 
-def _is_aligned(sample: str) -> bool:
-    """Whether spaces part the columns, and not just the words of one column."""
-    widths = {len(re.findall(r'"[^"]*"|\S+', line)) for line in sample.splitlines()} - {0}
-    return len(widths) == 1 and (min(widths) > 2 or (min(widths) == 2 and "  " in sample))
-
-
-def _is_spaced(head: str, separator: str, quote: str) -> bool:
-    unquoted = re.sub(f"(?s){re.escape(quote)}.*?({re.escape(quote)}|$)", quote, head)
-    return separator != " " and re.search(f"{re.escape(separator)} +{re.escape(quote)}", unquoted) is not None
-
-
-def split_rows(head: str, separator: str, quote: str, escape: str, spaced: bool = False) -> list[list[str]]:
-    csv.field_size_limit(max(csv.field_size_limit(), len(head)))
-    reader = csv.reader(
-        io.StringIO(head, newline=""),
-        delimiter=separator,
-        quotechar=quote,
-        escapechar=None if escape == quote else escape,
-        skipinitialspace=spaced,
-    )
-    return list(reader)
-
-
-def _filled(row: list[str]) -> int:
+def _filled(row: Row) -> int:
     return sum(bool(cell.strip()) for cell in row)
 
 
-def _count_titles(rows: list[list[str]]) -> int:
-    """A title fills at most half the table's width, or is a short row with a blank one further down."""
+def _count_titles(rows: list[Row]) -> int:
+    """Counts the rows above the header.
+
+    A title fills at most half of the table's width, or it is a short row with a blank row further down.
+    """
     lengths = Counter(len(row) for row in rows if _filled(row))
     width = max(lengths, key=lambda length: (lengths[length], length), default=0)
     fullest = max((_filled(row) for row in rows if len(row) == width), default=0)
     for at, row in enumerate(rows[: MAX_TITLE_ROWS + 1]):
-        sparse = 2 * _filled(row) <= fullest and not (len(row) == width > 1 and _filled(row[1:]) == width - 1)
-        set_apart = len(row) < width and not all(map(_filled, rows[at:MAX_TITLE_ROWS]))
-        if not sparse and not set_apart:
-            above = rows[at - 1] if at else []
-            spans_table = len(above) == width and above[0].strip() and above[-1].strip()
-            if spans_table and _is_like_rows_below(row, rows[at + 1 :]):
-                return at - 1  # A header that leaves most columns unnamed.
-            # Rather no title than a row of data as the header.
-            return 0 if 2 * sum(bool(_NUMBER.fullmatch(cell.strip())) for cell in row) >= len(row) else at
+        lacks_only_the_first = len(row) == width > 1 and _filled(row[1:]) == width - 1
+        is_sparse = 2 * _filled(row) <= fullest and not lacks_only_the_first
+        is_set_apart = len(row) < width and not all(map(_filled, rows[at:MAX_TITLE_ROWS]))
+        if is_sparse or is_set_apart:
+            continue
+        above = rows[at - 1] if at else []
+        # A header that leaves most columns unnamed still names the first and the last.
+        spans_the_table = len(above) >= max(width - 1, 2) and above[0].strip() and above[-1].strip()
+        if spans_the_table and _is_like_rows_below(row, rows[at + 1 :]):
+            return at - 1
+        # It is better to find no title than to take a row of data for the header.
+        return 0 if 2 * sum(map(is_number, row)) >= len(row) else at
     return 0
 
 
-def _is_like_rows_below(row: list[str], below: list[list[str]]) -> bool:
-    values = {(index, cell) for other in below if other != row for index, cell in enumerate(other) if cell}
-    return any(_NUMBER.fullmatch(cell.strip()) or (index, cell) in values for index, cell in enumerate(row))
+def _is_like_rows_below(row: Row, below: list[Row]) -> bool:
+    values = {(at, cell) for other in below if other != row for at, cell in enumerate(other) if cell}
+    return any(is_number(cell) or (at, cell) in values for at, cell in enumerate(row))
 
 
-def _names(header: list[str], source: str) -> list[str | None]:
-    names = [unicodedata.normalize("NFC", cell.strip()) or None for cell in header]
-    counts = Counter((name or f"_c{index}").lower() for index, name in enumerate(names))
-    if twice := next((name for name in names if name and counts[name.lower()] > 1), None):
-        raise SparktreeError(
-            f"{source} has several columns named {twice!r}. Rename them or, if that row is not the "
-            f"header, pass {spell_options('header=false', 'skipRows=N')}."
-        )
-    return names
+def _name_cells(header: list[Row], data: list[Row]) -> Row:
+    """Returns each column's name, or the empty text for a column that has none."""
+    names = [unicodedata.normalize("NFC", cell.strip()) for cell in header[0]]
+    if len(header) > 1 and (not all(names) or len(set(names)) < len(names)):
+        # The first row names groups of columns, so it takes all the rows to name a column.
+        names = [" ".join(filter(None, map(str.strip, cells))) for cells in zip(*header, strict=False)]
+    if {len(row) for row in data} != {len(names) + 1}:
+        return names
+    if not any(row[-1].strip() for row in data):  # Every row ends with a separator.
+        return [*names, ""]
+    return ["", *names] if _has_row_names(data) else names
+
+
+def _has_row_names(data: list[Row]) -> bool:
+    """Tells whether the first column holds the names of the rows, over which R and pandas write no name.
+
+    Such names are distinct words or whole numbers. Rows that are all too long for another reason, such as
+    an unquoted decimal comma, must not be shifted.
+    """
+    first = [row[0].strip() for row in data]
+    are_numbered = first in ([str(at + origin) for at in range(len(data))] for origin in (0, 1))
+    are_named = len(set(first)) == len(first) and (len(first) > 20 or not any(map(is_number, first)))
+    return len(data) > 1 and (are_numbered or are_named) and _is_like_rows_below(data[0], data[1:])
+
+
+def _second_header(data: list[Row]) -> Row:
+    """Returns the first row if it has words, such as units, and no number above the columns of numbers."""
+    first, *others = data or [[]]
+    columns = zip(first, *others, strict=False)
+    tops = [top.strip().lower() for top, *below in columns if 2 * sum(map(is_number, below)) > len(below)]
+    has_words = any(top and top not in MARKERS for top in tops)
+    return first if has_words and not any(top[:1].isdigit() or is_number(top) for top in tops) else []

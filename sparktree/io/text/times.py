@@ -1,5 +1,6 @@
 """How dates and times are spelled. Each spelling is a pattern whose named groups hold the parts."""
 
+import datetime as dt
 import re
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -10,6 +11,7 @@ import pyarrow.compute as pc
 
 from sparktree.core.arrays import Array
 from sparktree.core.errors import SparktreeError
+from sparktree.core.zones import to_instants
 
 MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _NAMED_MONTH = (
@@ -47,18 +49,20 @@ _MICROS = 1_000_000
 
 
 def patterns(options: Mapping[str, str]) -> dict[str, str]:
-    """By spelling, in the order to try them. The user's own formats come first."""
+    """Returns each spelling's pattern, in the order in which to try them. The user's formats come first."""
     given = {key: _from_format(options[key]) for key in FORMAT_OPTIONS if key in options}
     return {name: f"(?i)^(?:{pattern})$" for name, pattern in (given | _USUAL).items()}
 
 
 def _from_format(format: str) -> str:
+    """Turns one of Spark's datetime formats, such as yyyy-MM-dd, into a pattern."""
+
     def translate(token: re.Match[str]) -> str:
         text = token[0]
         if text.startswith("MMM"):
             return _NAMED_MONTH
         if text == "yy":
-            return r"(?P<year_of_2000s>\d\d)"
+            return r"(?P<yy>\d\d)"
         if text[0] in _NUMBERED:
             most = {"y": 4, "D": 3}.get(text[0], 2)
             return rf"(?P<{_NUMBERED[text[0]]}>\d{{{min(len(text), most)},{most}}})"
@@ -74,15 +78,25 @@ def _from_format(format: str) -> str:
 
 
 class Moments(NamedTuple):
+    """What one pattern finds in some cells. Each array has one entry for each cell."""
+
     is_valid: Array
-    #: Since 1970: in UTC where there is a zone, and else on the cell's own clock.
+    #: Microseconds since 1970: in UTC if the cell has a zone, and else on the cell's own clock.
     micros: Array
     has_clock: Array
     has_zone: Array
+    #: Whether the year has two digits, in a spelling that the user did not give.
     has_short_year: Array
+    #: Whether a year of two digits was taken for a year that is still to come.
+    is_future: Array
 
 
-def parse(cells: pa.Array, pattern: str) -> Moments:
+def parse(cells: pa.Array, pattern: str, first_year: int = 0) -> Moments:
+    """Reads the cells that match a pattern.
+
+    A year of two digits is one of the hundred from `first_year`. By default those start at 1969, as in
+    Python, or at 2000 in a format that the user gave, as in Spark.
+    """
     found = pc.extract_regex(cells, pattern)
     parts = dict(zip((field.name for field in found.type), found.flatten(), strict=True))
 
@@ -100,17 +114,11 @@ def parse(cells: pa.Array, pattern: str) -> Moments:
     def equals(name: str, value: str) -> Array:
         return pc.equal(text(name), value).to_numpy(zero_copy_only=False)
 
-    year, is_short = number("year", 1970), length("year") == 2
-    year = np.where(is_short, year + np.where(year < 69, 2000, 1900), year)
-    year = 2000 + number("year_of_2000s") if "year_of_2000s" in parts else year
-    month = number("month", 1)
-    if "name" in parts:
-        month = (
-            1
-            + pc.index_in(pc.utf8_slice_codeunits(text("name"), 0, 3), pa.array(MONTHS))
-            .fill_null(0)
-            .to_numpy()
-        )
+    year_part, default_first = ("yy", 2000) if "yy" in parts else ("year", 1969)
+    year, is_short, first_year = number(year_part, 1970), length(year_part) == 2, first_year or default_first
+    year = np.where(is_short, first_year + (year - first_year) % 100, year)
+    named_month = pc.index_in(pc.utf8_slice_codeunits(text("name"), 0, 3), pa.array(MONTHS))
+    month = 1 + named_month.fill_null(0).to_numpy() if "name" in parts else number("month", 1)
     first = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
     unit = "ordinal" if "ordinal" in parts else "day"
     day = first.astype("datetime64[D]") + number(unit, 1) - 1
@@ -125,18 +133,21 @@ def parse(cells: pa.Array, pattern: str) -> Moments:
         pc.utf8_slice_codeunits(pc.ascii_rpad(text("fraction"), 6, "0"), 0, 6).cast(pa.int64()).to_numpy()
     )
     is_valid = found.is_valid().to_numpy(zero_copy_only=False) & in_range
-    return Moments(is_valid, seconds * _MICROS + fraction, length("hour") > 0, length("zone") > 0, is_short)
+    micros, is_future = seconds * _MICROS + fraction, is_short & (year > dt.date.today().year)
+    return Moments(is_valid, micros, length("hour") > 0, length("zone") > 0, length("year") == 2, is_future)
 
 
-def as_time(cells: pa.Array, spelled: list[str], dtype: str) -> pa.Array:
-    """A `timestamp` comes as text for Spark to cast, which knows the zone of a cell that has none."""
-    is_read, has_zone, micros = (
-        np.zeros(len(cells), bool),
-        np.zeros(len(cells), bool),
-        np.zeros(len(cells), np.int64),
-    )
+def as_time(
+    cells: pa.Array, spelled: list[str], dtype: str, first_year: int = 0, zone: str = "UTC"
+) -> pa.Array:
+    """Converts each cell by the first of the patterns that it matches. Any other cell is missing.
+
+    In a column of the type `timestamp`, a cell that has no zone is a time in `zone`.
+    """
+    is_read, has_zone = np.zeros((2, len(cells)), bool)
+    micros = np.zeros(len(cells), np.int64)
     for pattern in spelled:
-        moments = parse(cells, pattern)
+        moments = parse(cells, pattern, first_year)
         is_new = moments.is_valid & ~is_read
         micros[is_new], has_zone[is_new] = moments.micros[is_new], moments.has_zone[is_new]
         is_read |= is_new
@@ -145,4 +156,7 @@ def as_time(cells: pa.Array, spelled: list[str], dtype: str) -> pa.Array:
     times = pa.array(micros, pa.timestamp("us"), mask=~is_read)
     if dtype == "timestamp_ntz":
         return times
-    return pc.binary_join_element_wise(times.cast(pa.string()), pc.if_else(has_zone, "Z", ""), "")
+    instants = times.cast(pa.timestamp("us", "UTC"))
+    if (is_read & ~has_zone).any():
+        instants = pc.if_else(has_zone, instants, to_instants(times, zone))
+    return instants.cast(pa.timestamp("us", zone))

@@ -19,8 +19,8 @@ from sparktree.io.text.layout import find_layout
         ("sep=;\na;b\n1;2\n3;4", ";", ["a", "b"]),
         ("Sales, 2024\n\na\tb\tc\n1\t2\t3\n4\t5\t6", "\t", ["a", "b", "c"]),
         ("Person,,Money,\nname,age,in,out\nAl,3,4,5", ",", ["name", "age", "in", "out"]),
-        (",label\n0,a\n1,b", ",", [None, "label"]),
-        ("id,,,,label\n1,a,b,c,yes\n2,a,d,e,no", ",", ["id", None, None, None, "label"]),
+        (",label\n0,a\n1,b", ",", ["_c0", "label"]),
+        ("id,,,,label\n1,a,b,c,yes\n2,a,d,e,no", ",", ["id", "_c1", "_c2", "_c3", "label"]),
         ("Sales,,,2024\na,b,c,d\n1,2,3,4", ",", ["a", "b", "c", "d"]),
         ('  a    b   label\n1.5   20   "x y"\n', " ", ["a", "b", "label"]),
         ("only\nx y\nz", ",", ["only"]),
@@ -30,12 +30,12 @@ from sparktree.io.text.layout import find_layout
     ],
 )
 def test_the_separator_and_the_header_are_found(head, separator, names):
-    layout = find_layout(head, {}, "f.csv")
-    assert (layout.separator, layout.names, layout.escape) == (separator, names, '"')
+    layout = find_layout(head, {})
+    assert (layout.dialect.separator, layout.names, layout.dialect.escape) == (separator, names, '"')
 
 
 def test_options_win():
-    layout = find_layout("x:y:z\n1:2:3\n4:5:6", {"sep": ":", "skiprows": "1", "header": "false"}, "f.csv")
+    layout = find_layout("x:y:z\n1:2:3\n4:5:6", {"sep": ":", "skiprows": "1", "header": "false"})
     assert (layout.names, layout.titles) == (["_c0", "_c1", "_c2"], [["x", "y", "z"]])
 
 
@@ -52,7 +52,7 @@ def test_options_win():
 )
 def test_refusals(head, message):
     with pytest.raises(SparktreeError, match=message):
-        find_layout(head, {}, "f.csv")
+        find_layout(head, {})
 
 
 @given(
@@ -64,5 +64,9 @@ def test_refusals(head, message):
 def test_whatever_python_writes_is_recognised(separator, rows):
     text = io.StringIO()
     csv.writer(text, delimiter=separator).writerows([["x", "y", "label"], *rows])
-    layout = find_layout(text.getvalue(), {}, "f.csv")
-    assert (layout.separator, layout.escape, layout.names) == (separator, '"', ["x", "y", "label"])
+    layout = find_layout(text.getvalue(), {})
+    assert (layout.dialect.separator, layout.dialect.escape, layout.names) == (
+        separator,
+        '"',
+        ["x", "y", "label"],
+    )

@@ -6,8 +6,8 @@ import pytest
 
 from sparktree import SparktreeError
 from sparktree.io.options import ReadOptions
-from sparktree.io.text.kinds import CellType, Judge
-from sparktree.io.text.survey import Survey
+from sparktree.io.text.kinds import CellType, ColumnJudge
+from sparktree.io.text.summary import CellSummary
 
 EXAMPLES = {
     "point comma": "1.234",
@@ -18,7 +18,7 @@ EXAMPLES = {
 }
 
 
-def judge(counts, separator=",", usual_mark=None, variety=(), habits=(), **options):
+def judge(counts, separator=",", usual_mark=None, variety=(), in_training=(), **options):
     samples = {
         shape: {
             EXAMPLES.get(shape, shape),
@@ -30,8 +30,8 @@ def judge(counts, separator=",", usual_mark=None, variety=(), habits=(), **optio
         }
         for shape in counts
     }
-    seen = Survey(Counter(counts), samples)
-    return Judge("x", seen, ReadOptions(options=options), separator, usual_mark, dict(habits))
+    seen = CellSummary(Counter(counts), samples)
+    return ColumnJudge("x", seen, ReadOptions(options=options), separator, usual_mark, dict(in_training))
 
 
 def kind(counts, forced=None, trained_on=None, **context):
@@ -56,10 +56,10 @@ def kind(counts, forced=None, trained_on=None, **context):
         ({}, {"trained_on": "date"}, CellType("date", ("ymd",))),
         ({"text": 900}, {"variety": {"text": 899}}, CellType()),
         ({"$ integer": 9, "$ point": 1, "marker": 1}, {}, CellType("double", (".",), unit="$")),
-        ({"time dmy mdy": 9}, {"habits": {"order": "mdy"}}, CellType("date", ("mdy",))),
-        ({"time dmy": 9}, {"habits": {"order": "mdy"}}, CellType("date", ("dmy",))),
-        ({"point comma": 9}, {"habits": {"decimal": ","}}, CellType("double", (",",))),
-        ({"point": 9}, {"habits": {"decimal": ","}}, CellType("double", (".",))),
+        ({"time dmy mdy": 9}, {"in_training": {"order": "mdy"}}, CellType("date", ("mdy",))),
+        ({"time dmy": 9}, {"in_training": {"order": "mdy"}}, CellType("date", ("dmy",))),
+        ({"point comma": 9}, {"in_training": {"decimal": ","}}, CellType("double", (",",))),
+        ({"point": 9}, {"in_training": {"decimal": ","}}, CellType("double", (".",))),
     ],
 )
 def test_what_is_clear_is_read(counts, context, expected):

@@ -1,4 +1,4 @@
-"""Parquet timestamps in nanoseconds, which pandas writes and Spark refuses."""
+"""Lets Spark read Parquet timestamps in nanoseconds, which pandas writes and Spark refuses."""
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -8,22 +8,25 @@ from pyspark.sql import functions as F
 from sparktree.core.errors import SparktreeError
 from sparktree.io.filesystem import Place
 from sparktree.spark.columns import column
+from sparktree.spark.compat import session_setting
 
+#: Spark's refusal holds this text.
 SIGN = "TIMESTAMP(NANOS"
 _AS_LONG = "spark.sql.legacy.parquet.nanosAsLong"
 
 
 def allow(spark: SparkSession) -> None:
-    """Spark then reads them as whole numbers. It must stay so, since rows are read lazily."""
+    """Makes the session read such times as whole numbers. The setting stays, since rows are read lazily."""
     spark.conf.set(_AS_LONG, "true")
 
 
 def are_allowed(spark: SparkSession) -> bool:
-    return str(spark.conf.get(_AS_LONG)).lower() == "true"
+    """Tells whether the session reads such times as whole numbers."""
+    return session_setting(spark, _AS_LONG).lower() == "true"
 
 
 def as_timestamps(rows: DataFrame, file: Place) -> DataFrame:
-    """Cut to the microsecond. `file` is one of the table's, whose footer says which columns they are."""
+    """Turns those numbers into timestamps, cut to the microsecond. The footer of `file` names them."""
     size = file.size()
     footer_size = int.from_bytes(file.read_bytes(size - 8, 4), "little") + 8
     schema = pq.read_metadata(pa.BufferReader(b"PAR1" + file.read_bytes(size - footer_size))).schema

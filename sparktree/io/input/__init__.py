@@ -1,0 +1,1 @@
+"""The tables that can be read: files on this machine with Arrow alone, and anything else through Spark."""

@@ -1,0 +1,53 @@
+"""Turns a sheet of an Excel workbook into CSV text, so that its cells are judged as a CSV's are."""
+
+import csv
+import io
+from functools import lru_cache
+from typing import Any
+
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from sparktree.core.errors import warn
+from sparktree.core.spec import name_some
+from sparktree.io.options import spell_options
+from sparktree.io.text.parts import FileFault
+
+
+@lru_cache(maxsize=1)  # Each pass over the table asks for the same text.
+def sheet_as_csv(content: bytes, sheet: str | None, decimal_mark: str) -> str:
+    """Returns the cells of the sheet with this name, or by default of the first visible sheet that has any.
+
+    A formula gives the result that the workbook has stored for it.
+    """
+    try:
+        rows = _choose(CalamineWorkbook.from_filelike(io.BytesIO(content)), sheet).to_python()
+    except CalamineError as error:
+        raise FileFault(f"cannot be opened as an Excel workbook ({error})") from None
+    text = io.StringIO()
+    cells = ([_as_cell(value, decimal_mark) for value in row] for row in rows)
+    csv.writer(text).writerows(row if any(row) else [] for row in cells)
+    return text.getvalue()
+
+
+def _choose(book: CalamineWorkbook, name: str | None) -> CalamineSheet:
+    sheets = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+    if name is None:
+        candidates = [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible]
+    else:
+        candidates = [each.name for each in sheets if each.name.lower() == name.lower()]
+    filled = [sheet for sheet in map(book.get_sheet_by_name, candidates) if sheet.height]
+    if not filled:
+        wanted = "sheet" if name is None else f"sheet {name!r}"
+        raise FileFault(f"has no {wanted} with cells in it. Its sheets are {name_some(book.sheet_names)}")
+    if len(filled) > 1:
+        warn(
+            f"Read the sheet {filled[0].name!r}, and not {name_some(each.name for each in filled[1:])}. "
+            f"To choose one, pass {spell_options('sheet=NAME')}."
+        )
+    return filled[0]
+
+
+def _as_cell(value: Any, decimal_mark: str) -> str:
+    if isinstance(value, float):  # A workbook stores whole numbers as doubles too.
+        return repr(value).removesuffix(".0").replace(".", decimal_mark)
+    return str(value).lower() if isinstance(value, bool) else str(value)
