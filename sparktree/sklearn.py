@@ -165,6 +165,14 @@ class ForestRegressor(_Regressor, model="Forest"):
     """A random forest that predicts a number. It takes the settings of `Forest.fit`."""
 
 
+class BoostClassifier(_Classifier, model="Booster"):
+    """Boosted trees that predict a class. It takes the settings of `Booster.fit`."""
+
+
+class BoostRegressor(_Regressor, model="Booster"):
+    """Boosted trees that predict a number or a quantile. It takes the settings of `Booster.fit`."""
+
+
 def _unused_name(wanted: Any, columns: dict[str, Any]) -> str:
     name = str(wanted)
     while find_column(name, columns):

@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from sparktree import Tree
+from sparktree import Tree, dependence, importances
 from sparktree import sklearn as estimators
 
 ESTIMATORS = [
@@ -25,6 +25,8 @@ ESTIMATORS = [
     estimators.TreeRegressor(),
     estimators.ForestClassifier(numTrees=10),
     estimators.ForestRegressor(numTrees=10),
+    estimators.BoostClassifier(maxIter=15, stepSize=0.4),
+    estimators.BoostRegressor(maxIter=15, stepSize=0.4),
 ]
 every_estimator = pytest.mark.parametrize("estimator", ESTIMATORS, ids=lambda each: type(each).__name__)
 
@@ -78,6 +80,23 @@ def test_inspection_finds_the_planted_rule(estimator):
     assert fitted.feature_importances_.argmin() == 2
     (curve,) = partial_dependence(fitted, X, ["age"], grid_resolution=5).average
     assert curve[-1] - curve[0] > 0.5
+
+
+@every_estimator
+def test_our_importances_and_dependence_agree_with_scikit_learns(estimator):
+    X, y = customers(estimator, 1500)
+    fitted, rows = clone(estimator).fit(X, y), X.assign(churn=y)
+    scoring = "neg_log_loss" if is_classifier(estimator) else "neg_mean_squared_error"
+    theirs = permutation_importance(fitted, X, y, scoring=scoring, random_state=0).importances_mean
+    ours = {row["feature"]: row for row in importances(fitted.model_, rows).to_table().to_pylist()}
+    for name, expected in zip(X, theirs, strict=True):
+        assert ours[name]["importance"] == pytest.approx(expected, abs=4 * ours[name]["error"] + 1e-12)
+
+    curve = dependence(fitted.model_, rows, "age").to_table()
+    (expected,) = partial_dependence(
+        fitted, X, ["age"], custom_values={"age": curve["value"].to_numpy()}
+    ).average
+    assert curve["prediction"].to_numpy() == pytest.approx(expected)
 
 
 @every_estimator
