@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 if TYPE_CHECKING:  # For editors and type checkers, which do not run `__getattr__`.
     from sparktree.assess import drift as drift
@@ -71,8 +71,8 @@ __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    if name == "mlflow":
-        return import_module("sparktree.mlflow")
+    if name in ("mlflow", "sklearn"):
+        return import_module(f"sparktree.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'sparktree' has no attribute {name!r}")
     return getattr(import_module(f"sparktree.{_HOMES[name]}"), name)
