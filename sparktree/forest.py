@@ -23,21 +23,25 @@ class Forest(Predictor, FittedForest):
     def fit(
         cls, rows: Any, columns: Sequence[str] | None = None, *, task: str = "classification", **settings: Any
     ) -> Forest:
-        """Grows a forest."""
+        """Trains a random forest on a table in memory, using all the cores."""
         return cls._fit(rows, columns, task, settings)
 
     @property
     def out_of_bag(self) -> dict[str, Any]:
-        """Metrics on the training rows, each row scored by the trees that did not draw it."""
+        """Figures such as the AUC, from training rows that were each scored by the trees that left it out.
+
+        Accuracy is absent from a copy with another threshold or other costs, for which it was not measured.
+        """
         figures = self.training.items()
         return {name.removeprefix("oob_"): value for name, value in figures if name.startswith("oob_")}
 
     @property
     def trees(self) -> list[Tree]:
+        """All the trees, each as a model of its own."""
         return self[:]
 
     def member(self, index: int) -> Tree:
-        """One of the trees, counted from 0."""
+        """Returns one of the trees, counted from 0, as a model of its own."""
         if not -len(self) <= index < len(self):
             raise IndexError(f"There is no tree {index}: the forest has {counted(len(self), 'tree')}.")
         of_forest = {
@@ -46,6 +50,13 @@ class Forest(Predictor, FittedForest):
         of_forest |= {f"oob_{name}" for name in self.out_of_bag}
         training = {name: value for name, value in self.training.items() if name not in of_forest}
         return Tree.of(replace(super().member(index % len(self)), training=training))
+
+    def _deciding(self, **changes: Any) -> Forest:
+        copy = super()._deciding(**changes)
+        if _decision_of(copy) == _decision_of(self):
+            return copy
+        training = {name: value for name, value in self.training.items() if name != "oob_accuracy"}
+        return super()._deciding(**changes, training=training)
 
     def __getitem__(self, index: int | slice) -> Any:
         if isinstance(index, slice):
@@ -56,7 +67,7 @@ class Forest(Predictor, FittedForest):
         return self.num_trees
 
     def to_text(self) -> str:
-        """The forest's size, its out-of-bag figures and its main features."""
+        """Returns the forest's size, its out-of-bag figures and its main features."""
         return forest_text(self)
 
     def _repr_html_(self) -> str:
@@ -72,3 +83,10 @@ class Forest(Predictor, FittedForest):
             if not name.startswith("_") and hasattr(Tree, name):
                 raise TreeOnlyError(name)
             return object.__getattribute__(self, name)
+
+
+def _decision_of(forest: Forest) -> Any:
+    """Returns all that decides which class a row's probabilities stand for."""
+    if forest.threshold is not None:
+        return forest.threshold, forest.positive_index
+    return None if forest.costs is None else forest.costs.tolist()

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sparktree.core.arrays import Array
+from sparktree.core.arrays import Array, starts_of
 from sparktree.core.nodes import Nodes
 
 
@@ -28,3 +28,32 @@ def smoothed_answers(nodes: Nodes, regression: bool, smoothing: float) -> Array:
     """Returns each node's answer, as if it had `smoothing` more rows that all gave its parent's answer."""
     answers = own_answers(nodes, regression)
     return lean_on_parents(nodes, answers, smoothing / (nodes.rows + smoothing)) if smoothing else answers
+
+
+def trusted_answers(nodes: Nodes, regression: bool, trust: Array) -> Array:
+    """Returns each node's answer when each split counts only as far as it is trusted, from 0 to 1.
+
+    A child's answer is its parent's, plus that share of the step between their own answers. Since all the
+    children of a split take the same share, the answers keep the total of the labels.
+    """
+    own = own_answers(nodes, regression)
+    answers, (low, high) = own.copy(), (own.min(), own.max()) if regression else (0.0, 1.0)
+    rounding = 1e-12 * (high - low) + 1e-300
+    for splits in nodes.split_levels(nodes.roots()):
+        children, fan_out = nodes.children(splits), nodes.child_count[splits]
+        above, step = (
+            answers[splits].repeat(fan_out, axis=0),
+            own[children] - own[splits].repeat(fan_out, axis=0),
+        )
+        # A smaller share is taken where the whole would carry an answer out of its range.
+        room = np.where(step < 0, above - low, high - above) + rounding
+        overshoot = np.maximum.reduceat((np.abs(step) / room).max(axis=1), starts_of(fan_out))
+        share = trust[splits] / np.maximum(1, trust[splits] * overshoot)
+        answers[children] = (above + share.repeat(fan_out)[:, None] * step).clip(low, high)
+    return answers
+
+
+def reweighted(probabilities: Array, factors: Array) -> Array:
+    """Multiplies each class by its factor in probabilities of shape (n, classes), which again sum to 1."""
+    weighted = probabilities * factors
+    return weighted / weighted.sum(axis=1, keepdims=True)

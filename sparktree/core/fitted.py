@@ -9,7 +9,7 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
-from sparktree.core.answers import smoothed_answers
+from sparktree.core.answers import reweighted, smoothed_answers, trusted_answers
 from sparktree.core.arrays import Array
 from sparktree.core.coding import Coder, code_columns
 from sparktree.core.combination import Combination
@@ -56,6 +56,12 @@ class FittedModel:
     base: Array | None = None
     #: How a margin becomes an answer. See `Combination`.
     link: str = "identity"
+    #: How far a forest trusts each node's split, from 0 to 1. It takes the place of `smoothing`.
+    trust: Array | None = None
+    #: What a forest multiplies each class by in every node's answer, with shape (classes,).
+    class_factors: Array | None = None
+    #: What tells which of a forest's trees drew a training row. It is neither saved nor pickled.
+    bags: Any = None
 
     @classmethod
     def of(cls: type[Self], fitted: FittedModel) -> Self:
@@ -137,7 +143,11 @@ class FittedModel:
         """Each node's value, with shape (nodes, outputs): its class probabilities or its predicted number."""
         if self.adjusted is not None:
             return self.adjusted
-        return smoothed_answers(self.nodes, self.is_regression, self.smoothing)
+        if self.trust is None:
+            answers = smoothed_answers(self.nodes, self.is_regression, self.smoothing)
+        else:
+            answers = trusted_answers(self.nodes, self.is_regression, self.trust)
+        return answers if self.class_factors is None else reweighted(answers, self.class_factors)
 
     def encode(self, columns: Sequence[Any], rows: int) -> Array:
         """Turns one Arrow array for each of `used_features` into codes of shape (used features, rows)."""
@@ -183,7 +193,8 @@ class FittedModel:
         return [Coder(feature) for feature in self.used_features]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), tuple(getattr(self, each.name) for each in fields(FittedModel))
+        saved = (each.name for each in fields(FittedModel) if each.name != "bags")
+        return type(self), tuple(getattr(self, name) for name in saved)
 
 
 class FittedTree(FittedModel):
@@ -221,10 +232,11 @@ class FittedForest(FittedModel):
 
     def member(self, index: int) -> FittedTree:
         """Returns one of the trees, counted from 0, as a model of its own."""
-        root = np.array([index])
-        adjusted = None if self.adjusted is None else self.adjusted[np.concatenate(self.nodes.levels(root))]
-        alone = replace(self, nodes=self.nodes.subtrees(root), adjusted=adjusted, importances=None)
-        return FittedTree.of(alone)
+        root, adjusted = np.array([index]), None
+        if any(each is not None for each in (self.adjusted, self.trust, self.class_factors)):
+            adjusted = self.answers[np.concatenate(self.nodes.levels(root))]
+        of_forest: dict[str, Any] = dict.fromkeys(("importances", "trust", "class_factors", "bags"))
+        return FittedTree.of(replace(self, nodes=self.nodes.subtrees(root), adjusted=adjusted, **of_forest))
 
 
 class FittedBooster(FittedModel):

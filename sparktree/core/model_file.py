@@ -12,7 +12,7 @@ from sparktree.core.combination import LINKS
 from sparktree.core.dtypes import arrow_type, family_of, from_json, is_usable, to_json
 from sparktree.core.errors import ModelFileError
 from sparktree.core.fitted import FITTED_KINDS, FittedModel
-from sparktree.core.nodes import CUT, GROUPS, IS_MISSING, LEAF, MAX_NODES, Nodes
+from sparktree.core.nodes import CUT, GROUPS, IS_MISSING, LEAF, MAX_NODE_STATS, MAX_NODES, Nodes
 from sparktree.core.spec import Feature, Label, Slot, Spec
 
 FORMAT = "sparktree"
@@ -22,7 +22,13 @@ MAX_BYTES = 2**31
 #: What version 2 added, as version 1 implies it.
 _NEW_IN_2: dict[str, Any] = {"trees": None, "positive": None, "threshold": None, "reading": {}}
 #: What version 3 added, as earlier versions imply it.
-_NEW_IN_3: dict[str, Any] = {"class_totals": None, "importances": None, "base": None, "link": "identity"}
+_NEW_IN_3: dict[str, Any] = {
+    "class_totals": None,
+    "importances": None,
+    "base": None,
+    "link": "identity",
+    "class_factors": None,
+}
 
 
 def dumps(model: FittedModel) -> str:
@@ -43,6 +49,7 @@ def dumps(model: FittedModel) -> str:
         "smoothing": float(model.smoothing),
         "costs": _listed(model.costs),
         "class_totals": _listed(model.class_totals),
+        "class_factors": _listed(model.class_factors),
         "importances": _listed(model.importances),
         "positive": model.positive,
         "threshold": model.threshold,
@@ -53,13 +60,22 @@ def dumps(model: FittedModel) -> str:
             "children": nodes.child_count.tolist(),
             "default": nodes.default.tolist(),
             "weight": nodes.weight.tolist(),
-            "stats": nodes.stats.ravel().tolist(),
+            **_stats_document(nodes.stats.ravel()),
+            **({} if model.trust is None else {"trust": model.trust.tolist()}),
             **({} if np.array_equal(nodes.rows, nodes.weight) else {"rows": nodes.rows.tolist()}),
             **({} if model.adjusted is None else {"answers": model.adjusted.ravel().tolist()}),
         },
         "groups": {"test": owners.tolist(), "category": codes.tolist(), "branch": branches.tolist()},
     }
     return json.dumps(document, ensure_ascii=False, allow_nan=False, separators=(",", ":")) + "\n"
+
+
+def _stats_document(stats: Array) -> dict[str, list[Any]]:
+    """Among many classes, a node has rows of only a few. Then only the numbers other than 0 are listed."""
+    if 4 * np.count_nonzero(stats) >= len(stats):
+        return {"stats": stats.tolist()}
+    listed = np.flatnonzero(stats)
+    return {"stats": stats[listed].tolist(), "zeros_before": (np.diff(listed, prepend=-1) - 1).tolist()}
 
 
 def _listed(numbers: Array | None) -> list[float] | None:
@@ -149,6 +165,7 @@ def _model(document: dict[str, Any]) -> FittedModel:
         importances=_optional_numbers(document, "importances", len(spec.features)),
         base=_optional_numbers(document, "base", outputs),
         link=link,
+        **_smoothing_of_forest(document, len(nodes), classes if holds_class_weights else 0),
         **_decision(document, classes),
         **_notes(document),
     )
@@ -191,6 +208,16 @@ def _decision(document: dict[str, Any], classes: int) -> dict[str, Any]:
     _require(threshold is None or (0 <= threshold <= 1 and costs is None), "'threshold' is out of range")
     costs = None if costs is None else costs.reshape(classes, classes)
     return {"costs": costs, "class_totals": totals, "positive": positive, "threshold": threshold}
+
+
+def _smoothing_of_forest(document: dict[str, Any], size: int, classes: int) -> dict[str, Any]:
+    """Returns the fields by which a forest turns the statistics of its nodes into answers."""
+    trust = _optional_numbers({"trust": None} | document["nodes"], "trust", size)
+    _require(trust is None or ((trust >= 0) & (trust <= 1)).all(), "'trust' is out of range")
+    factors = _optional_numbers(document, "class_factors", classes)
+    _require(factors is None or (classes and (factors > 0).all()), "'class_factors' are out of range")
+    _require(document["kind"] == "forest" or trust is factors is None, "it has fields of a forest")
+    return {"trust": trust, "class_factors": factors}
 
 
 def _notes(document: dict[str, Any]) -> dict[str, Any]:
@@ -256,7 +283,7 @@ def _nodes(document: dict[str, Any], spec: Spec, roots: int, width: int) -> Node
     _require(
         0 < roots <= size <= MAX_NODES, f"it must have a root for each tree, and at most {MAX_NODES:,} nodes"
     )
-    stats = _numbers(document, "stats", float, size * width).reshape(size, width)
+    stats = _stats(document, size * width).reshape(size, width)
     nodes = Nodes.leaves(_numbers(document, "weight", float, size), stats, np.zeros(size, np.int64))
     if "rows" in document:
         nodes.rows = _numbers(document, "rows", float, size)
@@ -282,6 +309,17 @@ def _nodes(document: dict[str, Any], spec: Spec, roots: int, width: int) -> Node
     cut, last_cut = nodes.cut[splits], _value_counts(spec)[feature]
     _require(np.where(kind == CUT, (cut >= 1) & (cut <= last_cut), cut == 0).all(), "a cut is not there")
     return nodes
+
+
+def _stats(document: dict[str, Any], size: int) -> Array:
+    if "zeros_before" not in document:
+        return _numbers(document, "stats", float, size)
+    listed = len(_get(document, "stats", list))
+    positions = np.cumsum(_numbers(document, "zeros_before", int, listed) + 1) - 1
+    _require(positions.max(initial=0) < size <= MAX_NODE_STATS, "'stats' has too many items")
+    stats = np.zeros(size)
+    stats[positions] = _numbers(document, "stats", float, listed)
+    return stats
 
 
 def _check_weights(nodes: Nodes, has_classes: bool) -> None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparktree.core.arrays import Array, ranges
+from sparktree.core.arrays import Array
 from sparktree.core.nodes import LEAF, Nodes
 from sparktree.learn.count.layout import Layout
 from sparktree.learn.count.rows import Batch, Rows
@@ -73,7 +73,10 @@ def _grow_batch(
     chosen = choose_splits(kept or histograms, is_mixed & recipe.splits_without_gain, recipe, layout)
     split(nodes, batch, list(chosen), recipe, layout.objective)
 
-    leaves = ranges(nodes.first_child[batch], nodes.child_count[batch])
+    splits = batch[nodes.kind[batch] != LEAF]
+    if recipe.goes_on:
+        splits = splits[recipe.goes_on(nodes, splits, layout.objective)]
+    leaves = nodes.children(splits)
     if layout.features_per_node:  # A node that drew no feature to split on looks at them all.
         unlucky = batch[(nodes.kind[batch] == LEAF) & is_mixed & (nodes.key[batch] & ALL_FEATURES == 0)]
         nodes.key[unlucky] |= ALL_FEATURES

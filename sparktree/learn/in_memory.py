@@ -2,16 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import count
 from typing import Any
 
 import pyarrow as pa
 
-from sparktree.core.cores import on_all_cores, row_ranges
+from sparktree.core.cores import free_cores, on_all_cores, row_ranges
 from sparktree.core.fitted import FittedModel
 from sparktree.data.block import Block
-from sparktree.data.copies import hold_out, merge_copies
+from sparktree.data.copies import find_clone_limit, hold_out, merge_copies
 from sparktree.data.describe import Description, describe
 from sparktree.data.pieces import Keyed, Merge, TablePiece, in_pieces, training_pieces
 from sparktree.data.profile import Profile, profile_table
@@ -36,13 +37,17 @@ def fit_table(table: pa.Table, settings: Settings) -> FittedModel:
     return fit(encode_arrow(table, settings), settings)
 
 
-def run_in_turn(shared: Any, work: Callable[[Any, Any], Any], tasks: Sequence[Any]) -> list[Any]:
-    results = []
+def run_in_threads(shared: Any, work: Callable[[Any, Any], Any], tasks: Sequence[Any]) -> list[Any]:
+    """Returns `work(shared, task)` for each task, using all the cores."""
+    done = count(1)
     with progress("Growing", "tasks") as show:
-        for task in tasks:
-            results.append(work(shared, task))
-            show(len(results), len(tasks))
-    return results
+
+        def run(task: Any) -> Any:
+            result = work(shared, task)
+            show(next(done), len(tasks))
+            return result
+
+        return on_all_cores(run, tasks)
 
 
 @dataclass(frozen=True)
@@ -51,8 +56,8 @@ class MemoryTable:
     block: Block
     #: The encoded rows that were held out, or else the pieces in which validation rows may be marked.
     validation: Block | list[TablePiece]
-    slots: int = 1
-    run_tasks: RunTasks = run_in_turn
+    slots: int = field(default_factory=free_cores)
+    run_tasks: RunTasks = run_in_threads
 
     def rows(self, layout: Layout) -> MemoryRows:
         return MemoryRows(self.block, layout)
@@ -99,7 +104,8 @@ def encode_pieces(
     profile = profile_table(_HeldPieces(training), description, summary, settings)
     block = Block.join([profile.encode(piece) for piece in training])
     if holds_out_a_share(settings):
-        kept, held = hold_out(merge_copies(block), settings.validationFraction)
+        limit = find_clone_limit(lambda task: [task(block)], profile.codebooks, profile.totals.population)
+        kept, held = hold_out(merge_copies(block), settings.validationFraction, limit)
         check_validation_split(kept.population, held.population, settings)
         return MemoryTable(profile.with_rows(len(kept.labels), kept.population), kept, held)
     return MemoryTable(profile, block, pieces if settings.validationIndicatorCol else [])

@@ -1,11 +1,13 @@
 """An algorithm's choices, together with the settings and the numbers of one fit."""
 
 import math
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from sparktree.algorithms import Algorithm
 from sparktree.core.arrays import Array
+from sparktree.core.nodes import Nodes
 from sparktree.learn.criteria import CRITERIA, ENTROPY, Criterion
 from sparktree.learn.objective import Objective
 from sparktree.settings import Settings
@@ -19,6 +21,8 @@ class Recipe(Algorithm):
     min_gain: float = 0.0
     max_depth: float = math.inf
     max_leaves: int | None = None
+    #: Given some nodes that have just been split, marks those whose children may be split. None marks all.
+    goes_on: Callable[[Nodes, Array, Objective], Array] | None = None
     #: Each feature's monotone constraint, if any has one.
     monotone: Array | None = None
     #: The class whose share the constraints speak of.

@@ -46,8 +46,9 @@ def objective_for(
         _check_weights(stats, objective, profile, settings)
 
     weights = stats[: objective.outputs]  # The weight of each class, or of all the rows.
-    # `auto` grows the same tree under any class weights, and applies them to its answers.
-    factors = class_factors(label, weights, None if settings.method.adapts else settings.classWeights)
+    # `auto` and forests grow the same trees under any class weights, and apply them to their answers.
+    weighs_answers = settings.method.adapts or settings.is_ensemble
+    factors = class_factors(label, weights, None if weighs_answers else settings.classWeights)
     if not objective.weighted and np.ptp(factors) == 0:
         return objective, stats
     objective = replace(objective, factors=factors * objective.rows(stats) / (weights * factors).sum())

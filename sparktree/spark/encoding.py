@@ -93,13 +93,10 @@ class _Reading:
         pieces = self.tables.through(partial(in_pieces, description=self.description))
         profile = profile_table(pieces, self.description, self.summary, settings, self.scanned)
         held_out = settings.validationFraction if holds_out_a_share(settings) else 0
-        draws_by_passes = settings.is_ensemble and not profile.fits_a_task(settings)
-        if (key := pickle.dumps((profile, held_out, draws_by_passes))) not in self.encoded:
+        if (key := pickle.dumps((profile, held_out))) not in self.encoded:
             table = SparkTable(Blocks.of(pieces, profile), pieces, settings)
             if held_out:
                 self.encoded[key] = table.with_a_share_held_out()
-            elif draws_by_passes:
-                self.encoded[key] = table.with_copies_merged()
             else:
                 self.encoded[key] = replace(table, blocks=table.blocks.cached())
         return replace(self.encoded[key], settings=settings)

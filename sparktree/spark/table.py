@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from sparktree.data.block import Block
-from sparktree.data.copies import hold_out
+from sparktree.data.copies import find_clone_limit, hold_out
 from sparktree.data.pieces import Keyed
 from sparktree.data.profile import Profile
 from sparktree.data.row_summary import check_validation_split
@@ -87,7 +87,9 @@ class SparkTable:
     def with_a_share_held_out(self) -> SparkTable:
         """Returns the table with `validationFraction` of its rows set aside as validation rows."""
         merged, fraction = self.blocks.with_copies_merged().cached(), self.settings.validationFraction
-        kept, held = (merged.scan.through(partial(_side, fraction, side)) for side in (_KEPT, _HELD))
+        gather, profile = replace(self, blocks=merged).gather, self.profile
+        limit = find_clone_limit(gather, profile.codebooks, profile.totals.population)
+        kept, held = (merged.scan.through(partial(_side, fraction, limit, side)) for side in (_KEPT, _HELD))
         blocks = replace(merged, scan=kept).recounted()
         training = blocks.profile.totals.frequency or 0
         check_validation_split(training, merged.profile.totals.population - training, self.settings)
@@ -107,6 +109,6 @@ def run_tasks(
     return [results[at] for at in range(len(tasks))]
 
 
-def _side(fraction: float, side: int, blocks: Iterator[Block]) -> Iterator[Block]:
-    sides = (hold_out(block, fraction)[side] for block in blocks)
+def _side(fraction: float, clone_limit: float, side: int, blocks: Iterator[Block]) -> Iterator[Block]:
+    sides = (hold_out(block, fraction, clone_limit)[side] for block in blocks)
     return (block for block in sides if len(block.labels))

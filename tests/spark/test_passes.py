@@ -66,12 +66,12 @@ def test_marked_validation_rows_prune_as_in_plain_python(spark, distributed):
     assert TreeClassifier(**settings).fit(spark.createDataFrame(table)).tree == fit(table, **settings)
 
 
-@pytest.mark.parametrize("budget", [64, 0.003])
-def test_a_forest_is_that_of_plain_python_whether_or_not_it_fits_a_task(spark, distributed, budget):
+@pytest.mark.parametrize(("budget", "rate"), [(64, None), (0.003, None), (0.003, 0.8)])
+def test_a_forest_is_that_of_plain_python_whether_or_not_it_fits_a_task(spark, distributed, budget, rate):
     table = mixed_table(8, 300).take(np.arange(500) % 300)
-    settings = {"numTrees": 2, "maxDepth": 3, "maxBins": 4}
+    settings = {"numTrees": 2, "maxDepth": 3, "maxBins": 4, "subsamplingRate": rate}
     forest = ForestClassifier(memoryBudget=budget, **settings).fit(spark.createDataFrame(table)).forest
-    assert ("Level 0" in distributed.text) == (budget < 1)
+    assert ("Level 0" in distributed.text) == (rate is not None)
     assert forest.to_json() == Forest.fit(table, **settings).to_json()
 
 

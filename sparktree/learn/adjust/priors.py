@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from sparktree.core.answers import reweighted
 from sparktree.core.fitted import FittedModel
 from sparktree.learn.weighting import class_factors
 
@@ -14,5 +15,4 @@ def with_class_weights(model: Model, given: str | Mapping[Any, float] | None) ->
     if given is None:
         return model
     totals = model.nodes.stats[: model.num_trees].sum(axis=0)
-    weighted = model.answers * class_factors(model.spec.label, totals, given)
-    return replace(model, adjusted=weighted / weighted.sum(axis=1, keepdims=True))
+    return replace(model, adjusted=reweighted(model.answers, class_factors(model.spec.label, totals, given)))

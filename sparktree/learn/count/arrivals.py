@@ -11,7 +11,6 @@ from sparktree.core.nodes import Nodes
 from sparktree.core.router import Router
 from sparktree.core.routing import Instances
 from sparktree.data.block import Block
-from sparktree.data.copies import row_hashes
 from sparktree.learn.count.layout import Layout
 
 #: Blended rows multiply on their way down. Batches go depth first, so their size bounds what is held.
@@ -31,14 +30,7 @@ def at_nodes(instances: Instances, batch: Array) -> Instances:
 
 def starts_of_trees(block: Block, layout: Layout, trees: Array) -> Iterator[Instances]:
     """For each of some trees, the instances at its root, which is numbered by its position in `trees`."""
-    if layout.bagging is None:
-        yield at_root(block)
-        return
-    hashes = row_hashes(block)
-    for root, key in enumerate(layout.bagging.root_keys()[trees]):
-        times, _ = layout.bagging.draw(hashes, block.frequencies, key)
-        rows = np.flatnonzero(times > 0)
-        yield Instances(rows, np.full(len(rows), root), times.take(rows))
+    return iter([at_root(block)]) if layout.bagging is None else layout.bagging.draw(block, trees)
 
 
 def arrivals(nodes: Nodes, block: Block, leaves: Array, layout: Layout) -> Iterator[Instances]:

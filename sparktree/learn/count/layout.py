@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparktree.core.arrays import Array
-from sparktree.learn.draws import Bagging
+from sparktree.learn.bags import Bagging
 from sparktree.learn.objective import Objective
 
 DEFAULT_BUDGET = 64 * 2**20
