@@ -150,11 +150,11 @@ def test_a_workbooks_cells_are_judged_as_a_csvs_are():
 
 
 def test_a_sheet_can_be_chosen():
-    workbook(blank=[], old=[["x"], [1]], New=[["x"], [2]])
-    with pytest.warns(SparktreeWarning, match="Read the sheet 'old', and not 'New'"):
-        assert tuples(read_table(None, "book.xlsx")) == [(1,)]
+    workbook(blank=[], notes=[["Read me"]], old=[["x", "y"], [1, 1], [1, 1]], New=[["x"], [2]])
+    with pytest.warns(SparktreeWarning, match="Read the sheet 'old', and not 'notes', 'New'"):
+        assert tuples(read_table(None, "book.xlsx")) == [(1, 1)] * 2
     assert tuples(read_table(None, "book.xlsx", ReadOptions(options={"sheet": "new"}))) == [(2,)]
-    with pytest.raises(SparktreeError, match=r"no sheet 'other'.*'blank', 'old', 'New'"):
+    with pytest.raises(SparktreeError, match=r"no sheet 'other'.*'blank', 'notes', 'old', 'New'"):
         read_table(None, "book.xlsx", ReadOptions(options={"sheet": "other"}))
 
 

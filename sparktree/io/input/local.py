@@ -6,7 +6,6 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 from tzlocal import get_localzone_name
 
@@ -95,28 +94,27 @@ class LocalSource(Source):
         return TypedTable(rows, names, {name: name for name in copied})
 
     def _text_files(self, reading: ReadOptions, request: Request) -> LocalFiles:
+        """Returns the files that may hold wanted rows, with the typed values of their partitions."""
         paths, written = list(self._files), list(self._files.values())
         columns = {}
         for name in written[0]:
             texts = [each[name] for each in written]
             columns[name] = self._typed(texts, partition_type(name, texts, reading, request))
-        chosen = range(len(paths))
+        chosen = list(range(len(paths)))
         if columns and reading.where:
             with suppress(SparktreeError):  # A condition on partitions alone spares reading the others.
-                chosen = self._filter(pa.table({**columns, "=file": np.arange(len(paths))}))[
-                    "=file"
-                ].to_pylist()
+                numbered = pa.table({**columns, "=file": chosen})
+                chosen = self._filter(numbered)["=file"].to_pylist()
         # If no partition meets the condition, one file must still show the columns.
         files = {paths[at]: [column[at] for column in columns.values()] for at in chosen or [0]}
-        may_split = can_split(self.format, reading.options)
-        return LocalFiles(files, pa.table(columns).schema, self._zone, may_split)
+        return LocalFiles(
+            files, pa.table(columns).schema, self._zone, can_split(self.format, reading.options)
+        )
 
     def _typed(self, texts: list[str | None], dtype: str) -> pa.Array:
-        cells = pa.array(texts, pa.string())
+        cells, zone = pa.array(texts, pa.string()), self._zone
         if dtype == "timestamp":
-            return to_instants(cells.cast(pa.timestamp("us")), self._zone).cast(
-                pa.timestamp("us", self._zone)
-            )
+            return to_instants(cells.cast(pa.timestamp("us")), zone).cast(pa.timestamp("us", zone))
         return cells.cast(arrow_type(dtype))
 
     def _filter(self, rows: pa.Table) -> pa.Table:
@@ -128,7 +126,8 @@ class LocalSource(Source):
 def _list_files(data: str, place: Place | None, reading: ReadOptions) -> dict[Path, dict[str, str | None]]:
     """Returns the table's files in order, each with the values that its folders give it."""
     if place is None:
-        files = {Path(name): {} for name in sorted(glob.glob(data)) if is_data_file(Path(name).name)}  # noqa: PTH207
+        matches = sorted(map(Path, glob.glob(data)))  # noqa: PTH207 - Path.glob takes no absolute pattern.
+        files: dict[Path, dict[str, str | None]] = {file: {} for file in matches if is_data_file(file.name)}
         is_plain = not set(data) & set("{^\\")
     else:
         names, root = sorted(filter(is_data_file, place.files())), Path(place.uri.removeprefix("file:"))

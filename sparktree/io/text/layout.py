@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from sparktree.io.text.cells import MARKERS
 from sparktree.io.text.dialect import Dialect, find_dialect
 from sparktree.io.text.parts import FileFault
 
@@ -38,8 +37,8 @@ class CsvLayout:
     names: list[str]
     #: Those of the names that stand for an empty cell of the header.
     unnamed: list[str]
-    #: The first row of data, if it looks like more of the header.
-    second_header: Row
+    #: If the first row of data looks like more of the header, its cells above the columns of numbers.
+    second_header: dict[str, str]
 
 
 def find_layout(head: str, options: Mapping[str, str]) -> CsvLayout:
@@ -68,7 +67,9 @@ def find_layout(head: str, options: Mapping[str, str]) -> CsvLayout:
             "has columns aligned with spaces, and some cells that are empty or hold spaces", "sep=,"
         )
     unnamed = [name for name, cell in zip(names, cells, strict=True) if not cell]
-    return CsvLayout(dialect, titles, header, names, unnamed, _second_header(data) if height == 1 else [])
+    return CsvLayout(
+        dialect, titles, header, names, unnamed, _second_header(names, data) if height == 1 else {}
+    )
 
 
 def without_comments(text: str, options: Mapping[str, str]) -> str:
@@ -140,10 +141,10 @@ def _has_row_names(data: list[Row]) -> bool:
     return len(data) > 1 and (are_numbered or are_named) and _is_like_rows_below(data[0], data[1:])
 
 
-def _second_header(data: list[Row]) -> Row:
-    """Returns the first row if it has words, such as units, and no number above the columns of numbers."""
-    first, *others = data or [[]]
-    columns = zip(first, *others, strict=False)
-    tops = [top.strip().lower() for top, *below in columns if 2 * sum(map(is_number, below)) > len(below)]
-    has_words = any(top and top not in MARKERS for top in tops)
-    return first if has_words and not any(top[:1].isdigit() or is_number(top) for top in tops) else []
+def _second_header(names: list[str], data: list[Row]) -> dict[str, str]:
+    """Returns the first row's cells in the columns of numbers, if none of them starts with a digit."""
+    columns = zip(names, *data, strict=False) if data else ()
+    tops = {
+        name: top.strip() for name, top, *below in columns if 2 * sum(map(is_number, below)) > len(below) > 1
+    }
+    return {} if any(top[:1].isdigit() or is_number(top) for top in tops.values()) else tops

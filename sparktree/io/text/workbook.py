@@ -15,7 +15,7 @@ from sparktree.io.text.parts import FileFault
 
 @lru_cache(maxsize=1)  # Each pass over the table asks for the same text.
 def sheet_as_csv(content: bytes, sheet: str | None, decimal_mark: str) -> str:
-    """Returns the cells of the sheet with this name, or by default of the first visible sheet that has any.
+    """Returns the cells of the sheet with this name, or else of the first visible sheet that holds a table.
 
     A formula gives the result that the workbook has stored for it.
     """
@@ -39,6 +39,8 @@ def _choose(book: CalamineWorkbook, name: str | None) -> CalamineSheet:
     if not filled:
         wanted = "sheet" if name is None else f"sheet {name!r}"
         raise FileFault(f"has no {wanted} with cells in it. Its sheets are {name_some(book.sheet_names)}")
+    # Notes often come before the data, on a sheet of one column or of a row or two.
+    filled.sort(key=lambda sheet: sheet.width < 2 or sheet.height < 3)
     if len(filled) > 1:
         warn(
             f"Read the sheet {filled[0].name!r}, and not {name_some(each.name for each in filled[1:])}. "

@@ -134,7 +134,7 @@ def test_every_spelling_of_a_value(read):
         ('x,y\n"€1,659",a\n', "'€1,659', whose mark may be"),
         ("1 3:1 22:1\n-1 4:0.5 7:1\n1 3:1 9:1\n", "in the LIBSVM format"),
         ("0 qid:1 1:2e-3 # a\r\n2\r\n", "in the LIBSVM format"),
-        ("h,w,who\ncm,kg,\n170,60,a\n180,70,b\n", "two header rows.*'cm', 'kg'.*'headerRows': '2'"),
+        ("h,w,who\ncm,kg,\n170,60,a\n180,70,b\n", "two header rows.*'cm' under 'h'.*'headerRows': '2'"),
         ("x,y\n12F,a\n1,b\n2,c\n", "'12F' among numbers"),
         ("x,y\n1,5,a\n3,5,b\n7,25,a\n", "does not have 2 cells"),
     ],
