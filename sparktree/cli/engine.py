@@ -47,6 +47,7 @@ def run_where_needed(command: Callable[[Run], None], args: argparse.Namespace, o
             try:
                 return command(Run(args, None, cleanup))
             except NeedsSpark as needed:
+                cleanup.close()
                 log.info(f"{needed} Starting Spark.")
         from sparktree.cli.session import session
 

@@ -6,6 +6,7 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 from sparktree.cli.flags import FLAGS, spell_flag
@@ -47,9 +48,10 @@ def reporting(quiet: bool, verbose: bool) -> Iterator[None]:
 
     def show_warning(message: Any, category: type, *_: Any, **__: Any) -> None:
         if verbose or issubclass(category, SparktreeWarning):
-            say(f"sparktree: warning: {_in_flags(str(message))}")
+            say_once(f"sparktree: warning: {_in_flags(str(message))}")
 
-    handler, level = _Lines(), log.level
+    # A command that turns out to need Spark starts again, and would repeat its first warnings.
+    say_once, handler, level = cache(say), _Lines(), log.level
     log.addHandler(handler)
     python_spelling = spelling.set(spell_flag)
     log.setLevel(logging.WARNING if quiet else logging.INFO)

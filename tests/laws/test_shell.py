@@ -88,7 +88,9 @@ def test_spark_changes_no_result(spark, sparktree, data, training, output, seed)
         )
         score = sparktree(f"score {data} --model m.json --overwrite --output {output}", on_spark=on_spark)
         assert "Starting Spark" not in train.err + score.err
-        results.append([content("m.json"), train.out, content(output.split()[0]), score.err])
+        # The order in which rows are added up moves the last digits of a figure.
+        report = json.loads(train.out or "{}", parse_float=lambda digits: round(float(digits), 9))
+        results.append([content("m.json"), report, content(output.split()[0]), score.err])
     assert results[0] == results[1]
 
 

@@ -42,6 +42,8 @@ class Source(ABC):
         elif given := "types" if reading.types else "missing" if reading.missing else None:
             option = spell(given, getattr(reading, given))
             raise SparktreeError(f"{option} is for CSV, JSON and Excel files. {text} has its own types.")
+        elif "sheet" in reading.options:
+            raise SparktreeError(f"{text} is no workbook, so it has no sheets.")
 
     @abstractmethod
     def places(self) -> Iterator[Place]:

@@ -12,12 +12,13 @@ from sparktree.core.errors import NeedsSpark, SparktreeError
 
 #: Spark's names for what only Spark understands: Vectors, MLlib's attributes, CHAR's padding, old calendars.
 _ONLY_FOR_SPARK = re.compile(rb'"udt"|"variant"|ml_attr|__CHAR_VARCHAR|org\.apache\.spark\.legacy')
-#: Spark has no unsigned types, and ignores the notes in which Arrow records types of its own.
+#: Spark has no unsigned or half-sized types, and ignores the notes in which Arrow records types of its own.
 _SPARK_TYPES = {
     "uint8": pa.int16(),
     "uint16": pa.int32(),
     "uint32": pa.int64(),
     "uint64": pa.decimal128(20, 0),
+    "halffloat": pa.float32(),
     "large_string": pa.string(),
     "string_view": pa.string(),
     "large_binary": pa.binary(),

@@ -23,6 +23,7 @@ from sparktree.core.dtypes import arrow_type
 from sparktree.data.schema import zone_name
 from sparktree.io.filesystem.hadoop import escape_glob
 from sparktree.io.input.local_files import HADOOP_CODECS, LocalFiles
+from sparktree.io.output.cells import IS_JSON
 from sparktree.io.text.parts import HEAD_CHARACTERS, HEAD_LINES, Part, Result
 from sparktree.spark.columns import column
 from sparktree.spark.compat import runs_here, session_setting, ship_package
@@ -89,15 +90,10 @@ class SparkFiles:
             ship_package(self._spark)
             tasks, parts_of = self._work()
             rows = tasks.mapInArrow(lambda batches: held_back(converted(parts_of(batches))), plain_schema)
-        notes = [
-            {key.decode(): value.decode() for key, value in (each.metadata or {}).items()} for each in schema
-        ]
-        return rows.select(
-            *(
-                F.col(old).alias(new, metadata=note)
-                for old, new, note in zip(names, schema.names, notes, strict=True)
-            )
-        )
+        # Text that holds JSON keeps its mark, so that a JSON output takes it as it is.
+        marks = ({IS_JSON: "true"} if each.metadata else {} for each in schema)
+        named = zip(names, schema.names, marks, strict=True)
+        return rows.select(*(F.col(old).alias(new, metadata=mark) for old, new, mark in named))
 
     def _work(self) -> tuple[DataFrame, Callable[[Batches], Iterator[Part]]]:
         """Returns a DataFrame with a partition for each task, and what turns a task's rows into parts."""
@@ -107,21 +103,18 @@ class SparkFiles:
             count = min(len(parts), slots * math.ceil(len(parts) / slots / _PARTS_PER_TASK))
             tasks = self._spark.range(len(parts), numPartitions=count)
             return tasks, lambda batches: (parts[at] for batch in batches for at in batch["id"].to_pylist())
-        lines, line_end = (
-            self._wanted.select(
-                F.col(LINE).cast("binary").alias("line"),
-                F.col("_metadata.file_path").alias("file"),
-                F.col("_metadata.file_block_start").alias("start"),
-                F.expr("_metadata.file_block_length = _metadata.file_size AS is_whole"),
-                *(column(name).alias(f"partition{at}") for at, name in enumerate(self.partitions.names)),
-            ),
-            self._line_end,
+        line_end, types = self._line_end, self.partitions.types  # A task must not be sent `self`.
+        lines = self._wanted.select(
+            F.col(LINE).cast("binary").alias("line"),
+            F.col("_metadata.file_path").alias("file"),
+            F.col("_metadata.file_block_start").alias("start"),
+            F.expr("_metadata.file_block_length = _metadata.file_size AS is_whole"),
+            *(column(name).alias(f"partition{at}") for at, name in enumerate(self.partitions.names)),
         )
-        if line_end and not self.may_split:
+        if line_end and not self.may_split:  # All the lines of a file go to one task, in their order.
             numbered = lines.withColumn("number", F.monotonically_increasing_id())
             in_order = numbered.repartition("file").sortWithinPartitions("file", "start", "number")
             lines = in_order.drop("number").withColumns({"start": F.lit(0), "is_whole": F.lit(True)})
-        types = self.partitions.types
         return lines, lambda batches: _parts_of_lines(batches, line_end, types)
 
 
@@ -130,7 +123,8 @@ def _parts_of_lines(batches: Batches, line_end: bytes, types: list[pa.DataType])
     for (file, start, is_whole, *partition), runs in groupby(_runs(batches), lambda run: run[0]):
         with tempfile.TemporaryFile() as content:
             for _, lines in runs:
-                content.write(line_end.join([*lines.to_pylist(), b""]))
+                as_list = pa.ListArray.from_arrays([0, len(lines)], lines.cast(pa.binary()))
+                content.writelines([pc.binary_join(as_list, line_end)[0].as_buffer(), line_end])
             content.seek(0)
             values = [value.cast(kind) for value, kind in zip(partition, types, strict=True)]
             yield Part(_path(file.as_py()), lambda: content, start.as_py(), is_whole.as_py(), values)

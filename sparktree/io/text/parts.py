@@ -56,16 +56,10 @@ class Part(NamedTuple):
         try:
             with self.open() as content:
                 yield _as_text(content, format, options)
-        except UnicodeError as error:
-            start = getattr(error, "start", 0)
-            around = getattr(error, "object", b"")[max(0, start - 20) : start + 20].decode(errors="replace")
-            encoding = options.get("encoding", "UTF-8")
-            undecodable = FileFault(f"holds bytes that are not {encoding}: {around!r}", *ENCODINGS)
-            undecodable.file = self.file
-            raise undecodable from None
-        except FileFault as fault:
+        except (FileFault, UnicodeError) as error:
+            fault = error if isinstance(error, FileFault) else _undecodable(error, options)
             fault.file = self.file
-            raise
+            raise fault from None
 
 
 class Files(Protocol):
@@ -94,13 +88,18 @@ def can_split(format: str, options: Mapping[str, str]) -> bool:
     return format != "xlsx" and not is_wide and not options.get("linesep", "").strip("\r\n")
 
 
+def _undecodable(error: Any, options: Mapping[str, str]) -> FileFault:
+    start = getattr(error, "start", 0)
+    around = getattr(error, "object", b"")[max(0, start - 20) : start + 20].decode(errors="replace")
+    return FileFault(f"holds bytes that are not {options.get('encoding', 'UTF-8')}: {around!r}", *ENCODINGS)
+
+
 def _as_text(content: IO[bytes], format: str, options: Mapping[str, str]) -> IO[str]:
     if format == "xlsx":
         from sparktree.io.text.workbook import sheet_as_csv
 
-        return io.StringIO(
-            sheet_as_csv(content.read(), options.get("sheet"), options.get("decimal", ".")), ""
-        )
+        sheet, decimal_mark = options.get("sheet"), options.get("decimal", ".")
+        return io.StringIO(sheet_as_csv(content.read(), sheet, decimal_mark), "")
     text = io.TextIOWrapper(content, options.get("encoding", "UTF-8"), newline="")
     if options.get("linesep", "\n").strip("\r\n"):
         return io.StringIO(text.read().replace(options["linesep"], "\n"), "")
