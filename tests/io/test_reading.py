@@ -107,6 +107,7 @@ def test_spark_names_a_file_that_it_would_skip(spark, tmp_path):
         read_table(spark, "_x.csv")
 
 
+@pytest.mark.skipif(pa.__version__.startswith("14."), reason="pyarrow 14 has no checksums")
 def test_a_damaged_page_is_refused(tmp_path):
     table = pa.table({"x": [0.5] * 100})
     pq.write_table(table, "d.parquet", write_page_checksum=True, compression="none", use_dictionary=False)

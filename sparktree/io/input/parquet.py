@@ -1,5 +1,6 @@
 """Reads a local Parquet file into Arrow, with the types and the values that Spark would find in it."""
 
+import inspect
 import re
 from collections.abc import Container
 from pathlib import Path
@@ -25,16 +26,20 @@ _SPARK_TYPES = {
     "date64": pa.date32(),
     "duration": pa.int64(),
 }
+#: pyarrow verifies the checksums of pages from version 15 on.
+_VERIFYING = {name: True for name in inspect.signature(pq.ParquetFile).parameters if "checksum" in name}
 
 
 def open_parquet(file: Path) -> pq.ParquetFile:
     """Opens a file and reads its footer."""
     try:
-        opened = pq.ParquetFile(file, coerce_int96_timestamp_unit="us", page_checksum_verification=True)
+        opened = pq.ParquetFile(file, coerce_int96_timestamp_unit="us", **_VERIFYING)
     except pa.ArrowInvalid as error:
         raise SparktreeError(f"{file} is not a Parquet file, or is damaged. {error}") from None
     if any(_ONLY_FOR_SPARK.search(key + value) for key, value in (opened.metadata.metadata or {}).items()):
         raise NeedsSpark(f"{file} has columns of a type that only Spark reads.")
+    if not _VERIFYING and opened.metadata.created_by.startswith("parquet-mr"):
+        raise NeedsSpark(f"{file} has checksums, which this version of pyarrow cannot verify.")
     return opened
 
 
