@@ -1,29 +1,38 @@
-"""Which flights from New York arrive late? Trains on real rows and judges the tree on held-out ones."""
+"""Which flights from New York arrive late? Trains each kind of model, and judges it on held-out flights."""
 
-import logging
+import time
 
 from benchmarks.session import local_session
 from benchmarks.tables import flights_files
-from sparktree import TreeClassifier, evaluate, segments
+from sparktree import BoostClassifier, ForestClassifier, TreeClassifier, evaluate, importances, segments
 
 
 def main() -> None:
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("sparktree").setLevel(logging.INFO)
+    """Prints the three models' figures, and then what each is good for."""
     spark = local_session(master="local[*]")
     training, test = (spark.read.parquet(path) for path in flights_files())
+    print(f"Training on {training.count():,} flights of 2013, and judging on {test.count():,} others.\n")
 
-    model = TreeClassifier(labelCol="late").fit(training)
-    print(model.tree.to_text(max_depth=3))
+    models = {}
+    for name, estimator in (
+        ("tree", TreeClassifier),
+        ("forest", ForestClassifier),
+        ("booster", BoostClassifier),
+    ):
+        start = time.perf_counter()
+        models[name] = estimator(labelCol="late").fit(training)
+        seconds = time.perf_counter() - start
+        figures = evaluate(models[name], test)
+        print(f"{name:8} AUC {figures.auc:.3f}, accuracy {figures.accuracy:.3f}, trained in {seconds:.0f} s")
 
-    metrics = evaluate(model, test).metrics
-    print("\nOn {rows:,.0f} test rows: accuracy {accuracy:.3f}, AUC {auc:.3f}".format(**metrics))
+    tree = models["tree"].tree
+    print(f"\nThe top of the tree:\n\n{tree.to_text(max_depth=2)}")
+    print(f"\nThe same tree, pruned to six segments:\n\n{segments(tree.prune(max_leaves=6), test)}")
+    print(f"\nWhat the forest relies on:\n\n{importances(models['forest'], test)}")
 
-    print("\nThe same tree pruned to 10 segments, on the test rows:\n")
-    print(segments(model.tree.prune(max_leaves=10), test))
-
-    print("\nScored:\n")
-    model.transform(test).select("carrier", "origin", "dest", "late", "prediction", "probability").show(5)
+    print("\nThe booster's answers for five flights, with its reasons:\n")
+    scored = models["booster"].setReasonCol("reason").transform(test.limit(5))
+    scored.select("carrier", "origin", "dest", "late", "prediction", "reason").show(truncate=False)
 
 
 if __name__ == "__main__":
