@@ -37,7 +37,7 @@ def fit_booster(job: Job) -> FittedBooster:
     loss = loss_for(settings, profile)
     plan = Plan.of(settings, profile.totals.population, len(profile.codebooks), loss.outputs)
     random = np.random.default_rng(int(settings.seed) % 2**64)
-    rounds = Rounds(loss, plan, job.layout, _recipe(job, loss), bool(settings.minInstancesPerNode), random)
+    rounds = Rounds(loss, plan, job.layout, _recipe(job, loss, plan), bool(settings.minInstancesPerNode), random)
     run = _Run.start(job, rounds)
     with progress("Boosting", "rounds") as show:
         for sample in run.samples():
@@ -56,7 +56,7 @@ def fit_booster(job: Job) -> FittedBooster:
     return FittedBooster.of(replace(model, base=base, link=loss.link, importances=run.importances()))
 
 
-def _recipe(job: Job, loss: Loss) -> Recipe:
+def _recipe(job: Job, loss: Loss, plan: Plan) -> Recipe:
     """Returns the rules of the search. Many trees undo each other's noise, so only groupings pay for it."""
     signs = job.recipe.monotone
     if signs is not None and loss.link == "logistic" and job.recipe.positive == 0:
@@ -66,7 +66,7 @@ def _recipe(job: Job, loss: Loss) -> Recipe:
         most_free_categories=0,
         min_rows=job.settings.minInstancesPerNode or 1.0,
         blends=False,
-        max_depth=job.recipe.max_depth,
+        max_depth=plan.depth,
         monotone=signs,
         positive=job.recipe.positive,
     )

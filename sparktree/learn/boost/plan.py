@@ -13,6 +13,8 @@ from sparktree.settings import Settings
 #: The defaults for tables of these sizes. Between two sizes, they go by the logarithm of the rows.
 _ROWS = (200, 3_000, 30_000, 300_000, 3_000_000)
 _LEAVES = (6, 8, 16, 32, 64)
+#: How much deeper a tree may grow than a balanced one with as many leaves.
+_SPARE_LEVELS = (1, 1, 2, 3, 4)
 _STEPS = (0.05, 0.05, 0.06, 0.1, 0.1)
 _PRIOR_ROWS = (10, 50, 50, 50, 50)
 _FEATURE_SHARES = (0.5, 0.5, 0.5, 0.8, 1.0)
@@ -33,6 +35,7 @@ class Plan:
 
     most_rounds: int
     leaves: int
+    depth: float
     first_step: float
     largest_step: float
     #: A leaf's value is shrunk as if it also held so many rows with no error. This is the L2 penalty.
@@ -64,7 +67,10 @@ class Plan:
             drawn = features_to_draw(str(settings.featureSubsetStrategy), features)
         largest_step = settings.stepSize or _LARGEST_STEP
         row_share = settings.subsamplingRate or _ROW_SHARE
-        return cls(rounds, leaves, step, largest_step, by_size(_PRIOR_ROWS), row_share, drawn)
+        depth = math.ceil(math.log2(leaves)) + round(by_size(_SPARE_LEVELS))
+        if settings.maxLeaves or settings.maxDepth is not None:
+            depth = leaves if settings.maxDepth is None else settings.maxDepth
+        return cls(rounds, leaves, depth, step, largest_step, by_size(_PRIOR_ROWS), row_share, drawn)
 
     def step(self, rounds_done: int) -> float:
         """Returns the learning rate of the next round."""
