@@ -1,4 +1,7 @@
-"""Measures of impurity, as totals over the rows. They read `Objective.sums`, and the weight."""
+"""Measures of impurity, as totals over the rows.
+
+They take `Objective.sums`, of shape (outputs, n), and the weights, of shape (n,), and return n numbers.
+"""
 
 import math
 from dataclasses import dataclass
@@ -12,7 +15,7 @@ _LN_2 = math.log(2)
 
 
 def x_log_x(weights: Array) -> Array:
-    """0 for a weight of 0."""
+    """Returns weight × log₂(weight), which is 0 for a weight of 0."""
     logs = weights + 1e-300
     np.log2(logs, out=logs)
     logs *= weights
@@ -20,31 +23,37 @@ def x_log_x(weights: Array) -> Array:
 
 
 class Criterion:
+    """What the search for a split tries to lower."""
+
     #: The power of the label's unit that impurity is measured in.
     power = 0
 
     def merit(self, left: Array, left_weight: Array, right: Array, right_weight: Array) -> Array:
-        """The impurity that a split in two saves, less `baseline`, which is the same for all splits."""
+        """Returns the impurity that a split saves, less `baseline`, which is the same for all its rivals."""
         raise NotImplementedError
 
     def baseline(self, sums: Array, weight: Array) -> Array:
+        """Returns what `merit` leaves out of the saving, given the sums of both sides together."""
         return np.zeros_like(weight)
 
     def divergence(self, means: Array, parent_means: Array) -> Array:
-        """The impurity that a unit of a child's weight saves by having its own answer, not its parent's."""
+        """Returns the impurity that a child saves, per unit of weight, by not answering as its parent."""
         raise NotImplementedError
 
     def scale(self, gain: Array) -> Array | float:
-        """What a tolerance for ties with `gain` is relative to."""
+        """Returns the size that a tolerance for ties with `gain` is a share of."""
         return np.where(gain > 0, gain, 0.0) if self.power else 1.0
 
     def bit(self, stats: Array, objective: Objective) -> Array:
-        """The saving in impurity that is as much evidence as one bit."""
+        """Returns the saving in impurity that is as much evidence as one bit."""
         raise NotImplementedError
 
 
 class ClassCriterion(Criterion):
+    """A criterion for classes, under which each side of a split has an impurity of its own."""
+
     def impurity(self, sums: Array, weight: Array) -> Array:
+        """Returns the impurity of each column, summed over its weight."""
         raise NotImplementedError
 
     def merit(self, left: Array, left_weight: Array, right: Array, right_weight: Array) -> Array:
@@ -55,6 +64,8 @@ class ClassCriterion(Criterion):
 
 
 class Entropy(ClassCriterion):
+    """The entropy of the classes, in bits."""
+
     def impurity(self, sums: Array, weight: Array) -> Array:
         impurity = x_log_x(weight)
         impurity -= x_log_x(sums).sum(axis=0)
@@ -68,6 +79,8 @@ class Entropy(ClassCriterion):
 
 
 class Gini(ClassCriterion):
+    """The chance that two rows of a node differ in class."""
+
     def impurity(self, sums: Array, weight: Array) -> Array:
         return weight - np.einsum("ij,ij->j", sums, sums) / (weight + 1e-300)
 
@@ -80,10 +93,12 @@ class Gini(ClassCriterion):
 
 
 class Variance(Criterion):
+    """The squared error around the mean."""
+
     power = 2
 
     def merit(self, left: Array, left_weight: Array, right: Array, right_weight: Array) -> Array:
-        # From the means alone, since a difference of squares would cancel.
+        # This uses only the means, since a difference of two sums of squares would lose its digits.
         left_mean, right_mean = _mean(left, left_weight), _mean(right, right_weight)
         apart = left_mean - right_mean
         apart *= _differ(left_mean, right_mean)
@@ -152,7 +167,7 @@ def _mean(sums: Array, weight: Array) -> Array:
 
 
 def _differ(means: Array, others: Array) -> Array:
-    """By more than rounding."""
+    """Marks the means that differ from the others by more than rounding."""
     return np.abs(means - others) > np.abs(means) * 1e-15
 
 

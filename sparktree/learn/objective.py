@@ -104,7 +104,11 @@ class Objective(ABC):
 
     @abstractmethod
     def addends(self, block: Block, instances: Instances) -> Addends:
-        """Returns what each of some instances of a block's rows adds to the statistics."""
+        """Returns what each of some instances of a block's rows adds to the statistics.
+
+        An instance's weight is how many copies of its row it stands for: its frequency, a forest's draws of
+        it, or the share of it that a blending split sent this way. Every amount is multiplied by that.
+        """
 
     @abstractmethod
     def weight(self, stats: Array) -> Array:

@@ -25,23 +25,24 @@ class EncodedTable(Protocol):
     """A table that has been profiled and encoded, in memory or on Spark."""
 
     @property
-    def profile(self) -> Profile: ...
+    def profile(self) -> Profile:
+        """The table's features, their codes, and its totals."""
 
     @property
     def slots(self) -> int:
         """How many tasks run at once."""
 
     def rows(self, layout: Layout) -> Rows:
-        """The training rows."""
+        """Returns the training rows as the builder sees them."""
 
     def collect(self) -> Block:
-        """The training rows, on the driver and in any order. Only asked of rows that fit there."""
+        """Brings the training rows to the driver, in any order. It is only asked of rows that fit there."""
 
     def count_validation(self, holdout: Holdout) -> NodeCounts:
-        """Sends the validation rows down a tree."""
+        """Sends the validation rows down a tree, and counts them at each node."""
 
     def add_up(self, measure: Callable[[Block], KeyedSums]) -> KeyedSums:
-        """The sum of a measure over the blocks of training rows."""
+        """Returns the sum of a measure over the blocks of training rows."""
 
     def gather(self, task: Callable[[Block], Any]) -> list[Any]:
         """Returns what `task` makes of each block of training rows, in any order."""
@@ -53,11 +54,11 @@ class EncodedTable(Protocol):
         """Returns the same table with each distinct row once, and its copies as its frequency."""
 
     def run_tasks(self, shared: Any, work: Callable[[Any, Any], Any], tasks: Sequence[Any]) -> list[Any]:
-        """`work(shared, task)` for each task, side by side."""
+        """Returns `work(shared, task)` for each task. The tasks run side by side."""
 
 
 def start_at_root(table: EncodedTable, settings: Settings) -> tuple[Nodes, Layout]:
-    """A tree of one leaf, and the shape of its histograms."""
+    """Returns a tree of one leaf that holds every training row, and the layout of its histograms."""
     profile = table.profile
     widths = np.array([codebook.width for codebook in profile.codebooks])
     categorical = np.array([feature.categorical for feature in profile.spec.features])

@@ -27,7 +27,10 @@ _FEWEST_TO_JUDGE = 20
 def objective_for(
     profile: Profile, settings: Settings, add_up: Callable[[Objective], Array]
 ) -> tuple[Objective, Array]:
-    """The objective, and the statistics of all the rows. `add_up` makes a pass to find those."""
+    """Returns the objective of a fit, and the statistics of all its rows.
+
+    `add_up` makes a pass to find those statistics. Weights are scaled so that an average row weighs 1.
+    """
     label, totals = profile.spec.label, profile.totals
     population = max(totals.population, totals.all_rows)
     objective: Objective = (
@@ -56,7 +59,7 @@ def objective_for(
 
 
 def class_factors(label: Label, weights: Array, given: str | Mapping[Any, float] | None) -> Array:
-    """What `classWeights` multiplies each class by, when the classes have these weights."""
+    """Returns what `classWeights` multiplies each class by, when the classes have these weights."""
     if isinstance(given, str):
         return weights.sum() / (len(weights) * np.where(weights > 0, weights, weights.max()))
     factors = np.ones(len(weights))

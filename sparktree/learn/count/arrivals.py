@@ -23,6 +23,7 @@ def at_root(block: Block) -> Instances:
 
 
 def at_nodes(instances: Instances, batch: Array) -> Instances:
+    """Returns those of the instances that are at one of the nodes of `batch`."""
     is_wanted = np.zeros(batch.max() + 2, bool)
     is_wanted[batch] = True
     return instances.where(is_wanted.take(instances.node, mode="clip"))

@@ -19,29 +19,31 @@ class Batch(Protocol):
     """Leaves that are counted together."""
 
     @property
-    def nodes(self) -> Array: ...
+    def nodes(self) -> Array:
+        """The numbers of the leaves. Their order here is their position in a histogram's keys."""
 
     def counts(self, some: Array) -> Iterable[Histogram]:
-        """The histograms of some of these nodes, each piece for a few whole features of one kind."""
+        """Yields the histograms of some of these nodes, each piece for a few whole features of one kind."""
 
     def batches(self, nodes: Nodes, frontier: Array) -> list[Batch]:
-        """Batches within the budget for `frontier`, which are among these nodes and their children."""
+        """Divides `frontier`, which lies among these nodes and their children, into the next batches."""
 
 
 class Rows(Protocol):
-    """The training rows."""
+    """The training rows, which the builder sees only as histograms and counts."""
 
     @property
-    def layout(self) -> Layout: ...
+    def layout(self) -> Layout:
+        """What is counted, for which features, and within how much memory."""
 
     def batches(self, nodes: Nodes, frontier: Array) -> list[Batch]:
-        """Batches within the budget for `frontier`, where the rows start."""
+        """Divides `frontier`, the leaves at which the rows start, into batches within the budget."""
 
     def tally(self, nodes: Nodes) -> NodeCounts:
-        """Sends every row down `nodes`."""
+        """Sends every row down `nodes`, and returns what reaches each of them."""
 
     def are_small(self, nodes: Nodes, candidates: Array) -> Array:
-        """Which of the candidates are better left to `finish`."""
+        """Marks the candidates whose subtrees are better left to `finish`."""
 
     def finish(self, nodes: Nodes, roots: Array, work: Work) -> None:
-        """Does `work` on small subtrees, each where all its rows can be held."""
+        """Does `work` on the subtrees under `roots`, side by side, each where all its rows are at hand."""
