@@ -34,6 +34,7 @@ RunTasks = Callable[[Any, Callable[[Any, Any], Any], Sequence[Any]], list[Any]]
 
 
 def fit_table(table: pa.Table, settings: Settings) -> FittedModel:
+    """Trains the kind of model that the settings name on an Arrow table."""
     return fit(encode_arrow(table, settings), settings)
 
 
@@ -52,6 +53,8 @@ def run_in_threads(shared: Any, work: Callable[[Any, Any], Any], tasks: Sequence
 
 @dataclass(frozen=True)
 class MemoryTable:
+    """The `EncodedTable` of rows that are held in this process."""
+
     profile: Profile
     block: Block
     #: The encoded rows that were held out, or else the pieces in which validation rows may be marked.
@@ -60,29 +63,36 @@ class MemoryTable:
     run_tasks: RunTasks = run_in_threads
 
     def rows(self, layout: Layout) -> MemoryRows:
+        """Returns the training rows as the builder sees them."""
         return MemoryRows(self.block, layout)
 
     def collect(self) -> Block:
+        """Returns all the training rows."""
         return self.block
 
     def add_up(self, measure: Callable[[Block], KeyedSums]) -> KeyedSums:
+        """Returns a measure of the training rows."""
         return measure(self.block)
 
     def gather(self, task: Callable[[Block], Any]) -> list[Any]:
+        """Returns what `task` makes of each part of the training rows, using all the cores."""
         ranges = row_ranges(len(self.block.labels), _ROWS_PER_TASK)
         return on_all_cores(lambda rows: task(self.block.part(rows)), ranges)
 
     def gather_marked(self, task: Callable[[Block], Any]) -> list[Any]:
+        """Returns what `task` makes of each block of the rows that the validation indicator marks."""
         assert isinstance(self.validation, list)
         return [task(block) for block in self.profile.encode_marked(self.validation)]
 
     def with_copies_merged(self) -> "MemoryTable":
+        """Returns the same table with each distinct row once, and its copies as its frequency."""
         merged = merge_copies(self.block)
         return replace(
             self, profile=self.profile.with_rows(len(merged.labels), merged.population), block=merged
         )
 
     def count_validation(self, holdout: Holdout) -> NodeCounts:
+        """Sends the validation rows down a tree, and counts them at each node."""
         if isinstance(self.validation, Block):
             visits = holdout.count_block(self.validation)
         else:
@@ -91,6 +101,7 @@ class MemoryTable:
 
 
 def encode_arrow(table: pa.Table, settings: Settings) -> MemoryTable:
+    """Finds an Arrow table's features and their values, and turns its rows into codes."""
     columns = list(table_columns(table))
     description = describe(columns, settings, partial(_measure_lengths, table))
     pieces = list(in_pieces([select_columns(table, description.columns)], description))
@@ -100,9 +111,10 @@ def encode_arrow(table: pa.Table, settings: Settings) -> MemoryTable:
 def encode_pieces(
     pieces: list[TablePiece], description: Description, summary: RowSummary, settings: Settings
 ) -> MemoryTable:
+    """Profiles and encodes a table that has been described, and holds out validation rows if it needs any."""
     training = list(training_pieces(pieces))
     profile = profile_table(_HeldPieces(training), description, summary, settings)
-    block = Block.join([profile.encode(piece) for piece in training])
+    block = Block.join(on_all_cores(profile.encode, training))
     if holds_out_a_share(settings):
         limit = find_clone_limit(lambda task: [task(block)], profile.codebooks, profile.totals.population)
         kept, held = hold_out(merge_copies(block), settings.validationFraction, limit)
@@ -113,14 +125,18 @@ def encode_pieces(
 
 @dataclass(frozen=True)
 class _HeldPieces:
+    """The `Source` of a table in memory. Each core takes a share of the pieces, as a Spark task would."""
+
     pieces: list[TablePiece]
 
     def reduce(
         self, title: str, task: Callable[[Iterator[TablePiece]], Keyed], merge: Merge
     ) -> dict[int, Any]:
-        parts = defaultdict(list)
-        for key, value in task(iter(self.pieces)):
-            parts[key].append(value)
+        cores, parts = min(free_cores(), len(self.pieces)), defaultdict(list)
+        shares = [self.pieces[core::cores] for core in range(cores)]
+        for results in on_all_cores(lambda share: list(task(iter(share))), shares):
+            for key, value in results:
+                parts[key].append(value)
         return {key: merge(key, iter(own)) for key, own in parts.items()}
 
 
