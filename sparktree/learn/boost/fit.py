@@ -1,5 +1,6 @@
 """From an encoded table to a fitted booster."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import count
@@ -21,6 +22,8 @@ from sparktree.learn.table import ROOT
 from sparktree.learn.weighting import class_factors
 from sparktree.progress import progress
 
+log = logging.getLogger(__name__)
+
 #: So many rounds share one sample of the pool, of about so many rows.
 _ROUNDS_PER_SAMPLE, SAMPLE_ROWS = 10, 250_000
 #: A new pool is drawn after so many rounds, and again each time that the rounds have grown by this factor.
@@ -29,6 +32,8 @@ _ROUNDS_OF_FIRST_POOL, _POOL_GROWTH = 20, 3
 _PATIENCE, _PATIENCE_SHARE = 30, 0.2
 #: A fall by less than this share of the loss does not count.
 _LEAST_FALL = 2e-4
+#: A table with too few rows to validate on gets so many rounds.
+_ROUNDS_OF_A_TINY_TABLE = 100
 
 
 def fit_booster(job: Job) -> FittedBooster:
@@ -37,7 +42,9 @@ def fit_booster(job: Job) -> FittedBooster:
     loss = loss_for(settings, profile)
     plan = Plan.of(settings, profile.totals.population, len(profile.codebooks), loss.outputs)
     random = np.random.default_rng(int(settings.seed) % 2**64)
-    rounds = Rounds(loss, plan, job.layout, _recipe(job, loss, plan), bool(settings.minInstancesPerNode), random)
+    rounds = Rounds(
+        loss, plan, job.layout, _recipe(job, loss, plan), bool(settings.minInstancesPerNode), random
+    )
     run = _Run.start(job, rounds)
     with progress("Boosting", "rounds") as show:
         for sample in run.samples():
@@ -97,9 +104,9 @@ class _Run:
     #: The margins before the first tree.
     start_margins: Margins
     pool: Sample
-    #: None if the number of rounds is set.
+    #: None if the number of rounds is set, or the table is tiny.
     validation: Sample | None
-    #: Whether the validation rows are training rows that the model does without.
+    #: Whether the validation rows are to come from the training rows, and the model does without them.
     spares_rows: bool
 
     trees: list[Nodes] = field(default_factory=list)
@@ -124,7 +131,7 @@ class _Run:
         holds_out = not (settings.maxIter or settings.validationIndicatorCol)
         if holds_out and pools.is_whole:
             pool, validation = split_in_lanes(pool, pools.clone_limit, rounds.random)
-            validation = validation.drawn(pools.validation_rows, loss, rounds.random)
+            validation = validation and validation.drawn(pools.validation_rows, loss, rounds.random)
         elif holds_out:
             pools = replace(pools, held_share=1 / HELD_PARTS)
             validation = pools.held_out(margins, pool)
@@ -134,9 +141,7 @@ class _Run:
             margins = _recentred(margins, pool, loss)
         if validation is not None:
             validation.margins[:] = margins.base[:, None]
-        has_rows = validation is not None and len(validation) > 0
-        spares_rows = holds_out and has_rows and not pool.lane[-1]
-        return cls(rounds, pools, margins, pool, validation if has_rows else None, spares_rows)
+        return cls(rounds, pools, margins, pool, validation, holds_out and not pool.lane[-1])
 
     def samples(self) -> Iterator[Sample]:
         """Yields the rows for each round, and now and then draws fresh ones from the pool or the table."""
@@ -149,6 +154,7 @@ class _Run:
                 newest = _joined(self.trees[-_ROUNDS_PER_SAMPLE:])
                 self.pool.margins += replace(self.start_margins, trees=newest).added(self.pool.block)
             if done == next_pool and not self.pools.is_whole:
+                log.info("Round %d: drawing new rows", done)
                 margins = replace(self.start_margins, trees=_joined(self.trees))
                 self.pool, next_pool = self.pools.training(margins, self.pool), next_pool * _POOL_GROWTH
 
@@ -171,9 +177,12 @@ class _Run:
     def is_over(self) -> bool:
         """Tells whether the rounds are used up, or have stopped lowering the validation loss."""
         done = len(self.trees)
-        earlier = done - max(_PATIENCE, int(done * _PATIENCE_SHARE))
-        if done == self.rounds.plan.most_rounds or earlier < 1 or not self.curve:
-            return done == self.rounds.plan.most_rounds
+        if done == self.rounds.plan.most_rounds:
+            return True
+        if self.validation is None:
+            return self.spares_rows and done == _ROUNDS_OF_A_TINY_TABLE
+        if (earlier := done - max(_PATIENCE, int(done * _PATIENCE_SHARE))) < 1:
+            return False
         # On a table without noise the loss falls for ever, so a fall is also measured against the first loss.
         lowest = self.curve[self.best_round - 1]
         return min(self.curve[:earlier]) - lowest <= _LEAST_FALL * max(lowest, self.curve[0])

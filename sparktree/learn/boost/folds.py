@@ -15,14 +15,19 @@ _FOLDS, _ENOUGH_VALIDATION_ROWS = 4, 5_000
 _MOST_MARGINS = 4_000_000
 
 
-def split_in_lanes(whole: Sample, clone_limit: float, random: np.random.Generator) -> tuple[Sample, Sample]:
+def split_in_lanes(
+    whole: Sample, clone_limit: float, random: np.random.Generator
+) -> tuple[Sample, Sample | None]:
     """Returns the training rows and the validation rows of each lane, from a table's distinct rows.
 
     A small table needs all its rows for the model, which is lane 0. Other lanes each leave out one fold, and
     grow beside it only to tell when to stop. In a large table, lane 0 itself leaves some rows out.
+    A tiny table has no validation rows.
     """
     block, margins = whole.block, whole.margins.size
     copies, cases = copies_of(block), independent_cases(block, clone_limit)
+    if cases.sum() < 2 * HELD_PARTS:
+        return whole, None
     if len(whole) > MOST_ROWS_FOR_LANES or 2 * margins > _MOST_MARGINS:
         held = _cases_in_folds(block.labels, cases, HELD_PARTS, 1, random)
     else:

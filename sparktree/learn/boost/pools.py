@@ -24,7 +24,7 @@ from sparktree.data.copies import (
 )
 from sparktree.data.encode import code_type
 from sparktree.learn.boost.losses import Loss
-from sparktree.learn.boost.sample import Sample, certain_influence
+from sparktree.learn.boost.sample import Influence, Sample, certain_influence
 from sparktree.learn.table import EncodedTable
 
 #: A pool is within all of these: rows, bytes of codes, and rows × outputs. It has at least the fewest rows.
@@ -67,12 +67,12 @@ class _Lottery:
 
     loss: Loss
     margins: Margins
-    dispersion: float
+    influence: Influence
     certain_influence: float
     salt: int
 
     def chances(self, sample: Sample) -> Array:
-        return np.minimum(sample.gradients(self.loss).influence(self.dispersion) / self.certain_influence, 1)
+        return np.minimum(self.influence.of(sample.gradients(self.loss)) / self.certain_influence, 1)
 
     def draw(self, block: Block) -> Block:
         is_drawn = uniform(row_hashes(block), self.salt) < self.chances(self.margins(block))
@@ -167,11 +167,10 @@ class Pools:
     def _draw(self, gather: Gather, margins: Margins, earlier: Sample, wanted: float) -> Sample:
         """One pass, with chances at which about `wanted` of all the training rows would be drawn."""
         gradients = earlier.gradients(self.loss)
-        dispersion = gradients.dispersion()
-        influence = gradients.influence(dispersion) / earlier.stands_for
-        level = certain_influence(influence, wanted, earlier.stands_for)
+        influence = Influence.usual_in(gradients)
+        level = certain_influence(influence.of(gradients) / earlier.stands_for, wanted, earlier.stands_for)
         salt = _salt(self.seed, 1 if margins.trees is None else 1 + len(margins.trees))
-        lottery = _Lottery(self.loss, margins, dispersion, level, salt)
+        lottery = _Lottery(self.loss, margins, influence, level, salt)
         drawn = margins(_in_order_of_content(self._joined(gather(lottery.draw))))
         return replace(drawn, stands_for=1 / lottery.chances(drawn))
 

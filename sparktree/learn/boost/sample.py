@@ -19,6 +19,8 @@ from sparktree.learn.boost.losses import Loss
 #: How much a row's Hessian counts beside its squared residual, when both are of their usual size.
 _HESSIAN_SHARE = 0.25
 _REFINEMENTS = 3
+#: A draw aims at no fewer rows than this, so that it is never empty.
+_FEWEST_TO_DRAW = 40
 
 
 class Gradients(NamedTuple):
@@ -29,14 +31,29 @@ class Gradients(NamedTuple):
     #: Each row's weight, with shape (rows,).
     weights: Array
 
-    def dispersion(self) -> float:
-        """Returns the squared residual per unit of Hessian. It is near 1 for classes, else a variance."""
-        return float((np.square(self.residuals) / self.weights).sum() / self.hessians.sum()) or 1.0
 
-    def influence(self, dispersion: float) -> Array:
-        """Returns how much each row could change the next trees."""
-        expected = self.hessians.sum(axis=0) * self.weights * (dispersion * _HESSIAN_SHARE)
-        return np.sqrt(np.square(self.residuals).sum(axis=0) + expected)
+class Influence(NamedTuple):
+    """Measures how much a row could change the next trees, against what is usual in some rows."""
+
+    #: For each output, 1 over its sum of Hessians, so that a rare class counts as much as a common one.
+    emphasis: Array
+    #: The squared residual per unit of Hessian. It is near 1 for classes, and else a variance.
+    dispersion: float
+
+    @classmethod
+    def usual_in(cls, gradients: Gradients) -> Influence:
+        """Returns the measure that suits rows like these."""
+        residuals, hessians, weights = gradients
+        dispersion = float((np.square(residuals) / weights).sum() / hessians.sum())
+        return cls(1 / hessians.sum(axis=1, keepdims=True), dispersion or 1.0)
+
+    def of(self, gradients: Gradients) -> Array:
+        """Returns the influence of each row."""
+        squares = gradients.hessians * gradients.weights
+        squares *= self.dispersion * _HESSIAN_SHARE
+        squares += np.square(gradients.residuals)
+        squares *= self.emphasis
+        return np.sqrt(squares.sum(axis=0))
 
 
 def certain_influence(influence: Array, wanted: float, stands_for: Array | float = 1.0) -> float:
@@ -112,9 +129,9 @@ class Sample:
 def draw(gradients: Gradients, wanted: float, random: np.random.Generator) -> tuple[Array, Array]:
     """Draws about `wanted` rows by their influence. Returns their positions and the chance that each had."""
     rows = len(gradients.weights)
-    if wanted >= rows:
+    if max(wanted, _FEWEST_TO_DRAW) >= rows:
         return np.arange(rows), np.ones(rows)
-    chances = gradients.influence(gradients.dispersion())
-    chances /= certain_influence(chances, wanted)
+    chances = Influence.usual_in(gradients).of(gradients)
+    chances /= certain_influence(chances, max(wanted, _FEWEST_TO_DRAW))
     drawn = np.flatnonzero(random.random(rows) < chances)
     return drawn, np.minimum(chances.take(drawn), 1)
