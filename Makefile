@@ -29,6 +29,7 @@ lint: install
 bench: install
 	$(BIN)/pip install --quiet --editable ".[bench]"
 	$(BIN)/python -m benchmarks.speed $(ARGS)
+	$(BIN)/python -m benchmarks.exports
 
 bench-scale: install
 	$(BIN)/python -m benchmarks.scale $(ARGS)

@@ -25,6 +25,9 @@ from sparktree.explain.causes import strongest_causes
 from sparktree.explain.contributions import contribution_names, contributions
 from sparktree.explain.importances import feature_importances
 from sparktree.explain.reasons import reasons as path_reasons
+from sparktree.export.indexed import Indexed
+from sparktree.export.pmml.document import to_pmml
+from sparktree.export.query import to_sql
 from sparktree.learn.in_memory import fit_table
 from sparktree.settings import SETTINGS, Settings
 
@@ -177,6 +180,26 @@ class Predictor(FittedModel):
     def _require_classes(self, what: str) -> None:
         if self.is_regression:
             raise SparktreeError(f"A regression model has no {what}: it predicts a number.")
+
+    def to_sql(
+        self,
+        dialect: str = "spark",
+        probability_of: Any = None,
+        *,
+        output: str | None = None,
+        indexed: Indexed | None = None,
+    ) -> str:
+        """Returns the model as one SQL expression over the original columns.
+
+        `output` is "prediction" (the default), a single tree's "leaf", or "probability": that of the positive
+        class, or of the class `probability_of`. If an indexer numbered a feature's categories, `indexed` must
+        give it either the column that holds its text, or the indexer's labels as they are now.
+        """
+        return to_sql(self, dialect, probability_of, output=output, indexed=indexed)
+
+    def to_pmml(self, *, indexed: Indexed | None = None) -> str:
+        """Returns the model as a PMML document. `indexed` is as in `to_sql`."""
+        return to_pmml(self, indexed)
 
     def to_json(self) -> str:
         """Returns the text of the model file."""

@@ -12,9 +12,7 @@ from sparktree.explain.node import Node
 from sparktree.explain.reasons import leaves
 from sparktree.explain.view import TreeView
 from sparktree.export.from_dict import from_dict
-from sparktree.export.pmml.document import to_pmml
 from sparktree.export.sql.dialects import get_dialect
-from sparktree.export.sql.expression import to_sql
 from sparktree.export.textbook import to_dict
 from sparktree.learn.prune.resize import PruningStep, prune_to, pruning_path
 from sparktree.predictor import Predictor, lists_settings
@@ -92,18 +90,6 @@ class Tree(Predictor, FittedTree):
     def to_html(self, max_depth: int | None = None, dialect: str = "spark") -> str:
         """Returns a page that needs no network, with the tree, its rules, importances and training."""
         return to_html(self, max_depth, dialect)
-
-    def to_sql(self, dialect: str = "spark", probability_of: Any = None, *, output: str | None = None) -> str:
-        """One SQL expression over the original columns.
-
-        `output` is "prediction" (the default), "leaf", or "probability": that of the positive class, or of
-        the class `probability_of`.
-        """
-        return to_sql(self, dialect, probability_of, output=output)
-
-    def to_pmml(self) -> str:
-        """The tree as a PMML document."""
-        return to_pmml(self)
 
     def to_dict(self) -> Any:
         """Returns the textbook form, `{feature: {branch: subtree or label}}`, or a lone leaf's label.

@@ -88,7 +88,11 @@ def test_a_file_opens_as_its_own_kind_only(forest, tmp_path):
 
 
 def test_what_a_forest_lacks_says_so(forest, table):
-    for ask in (lambda: forest.to_sql(), lambda: forest.prune(3), lambda: segments(forest, table)):
+    for ask in (
+        lambda: forest.to_sql(output="leaf"),
+        lambda: forest.prune(3),
+        lambda: segments(forest, table),
+    ):
         with pytest.raises(SparktreeError, match="is for a single tree"):
             ask()
 

@@ -91,9 +91,20 @@ def comparable_cuts(cuts: Sequence[Any], dtype: str, integers: bool) -> Array:
         return to_numbers(pa.array(cuts, arrow_type(dtype)))
     if integers:
         return np.array([math.floor(min(max(cut, -(2**63)), 2**63 - 1)) for cut in cuts], np.int64)
-    rounded_up = [isinstance(cut, int) and float(cut) > cut for cut in cuts]
+    rounded_up = [rounds_up(cut) for cut in cuts]
     doubles = np.array(cuts, np.float64)
     return np.where(rounded_up, np.nextafter(doubles, -np.inf), doubles)
+
+
+def rounds_up(threshold: Any) -> bool:
+    """Tells whether this is an integer whose nearest double lies above it, and so past other values."""
+    return isinstance(threshold, int) and float(threshold) > threshold
+
+
+def float_at_most(threshold: float) -> float:
+    """Returns the largest 32-bit float that is not above the threshold."""
+    nearest = np.float32(threshold)
+    return float(nearest if float(nearest) <= threshold else np.nextafter(nearest, np.float32(-np.inf)))
 
 
 def bin_codes(column: pa.Array, numbers: Array, cuts: Array) -> Array:

@@ -22,6 +22,33 @@ _SCHEMA = pa.schema(
 )
 
 
+def is_scorecard(model: FittedModel) -> bool:
+    """Tells whether the model is a booster that was trained with one split in each tree."""
+    return model.depth <= 1 and "band_rows" in model.training
+
+
+def feature_points(model: FittedModel) -> tuple[Array, list[tuple[Array, Array]]]:
+    """Returns a scorecard's base margin, with shape (outputs,), and the points of each of `used_features`.
+
+    A feature's points have shape (codes, outputs), for the codes of `_codes_of`, and average 0 over the
+    training rows. They are paired with the number of those rows at each code.
+    """
+    nodes, rows_left = model.scoring_nodes, np.array(model.training["band_rows"], np.float64)
+    roots = nodes.roots()
+    is_stump = nodes.kind[roots] != LEAF
+    base = model.combination.base + model.answers[roots[~is_stump]].sum(axis=0)
+    cards = []
+    for index, feature in enumerate(model.used_features):
+        codes = _codes_of(feature)
+        rows, rows_left = np.split(rows_left, [len(codes)])
+        stumps = roots[is_stump & (nodes.feature[roots] == index)]
+        points = model.answers[model.scorer.router.children(*np.meshgrid(stumps, codes))].sum(axis=1)
+        mean = np.average(points, axis=0, weights=rows)
+        base += mean
+        cards.append((points - mean, rows))
+    return base, cards
+
+
 def scorecard(model: FittedModel) -> pa.Table:
     """Returns the base points, and then the bands of each feature, with the most telling feature first.
 
@@ -31,27 +58,17 @@ def scorecard(model: FittedModel) -> pa.Table:
         raise SparktreeError(
             f"A scorecard has one score, and {model.spec.label.name!r} has {len(model.classes)} classes."
         )
-    if model.depth > 1 or "band_rows" not in model.training:
+    if not is_scorecard(model):
         raise SparktreeError("A scorecard needs trees of one split each. Train with maxDepth=1.")
     # The margin is the log odds of the second class.
     sign = -1 if model.positive_index == 0 else 1
-    nodes, rows_left = model.scoring_nodes, np.array(model.training["band_rows"], np.float64)
-    roots, values = nodes.roots(), sign * model.answers[:, 0]
-    is_stump = nodes.kind[roots] != LEAF
-    base = sign * model.combination.base[0] + values[roots[~is_stump]].sum()
-
+    base, by_feature = feature_points(model)
     cards = []
-    for index, feature in enumerate(model.used_features):
-        codes = _codes_of(feature)
-        rows, rows_left = np.split(rows_left, [len(codes)])
-        stumps = roots[is_stump & (nodes.feature[roots] == index)]
-        points = values[model.scorer.router.children(*np.meshgrid(stumps, codes))].sum(axis=1)
-        mean = np.average(points, weights=rows)
-        base += mean
-        spread = np.average(np.abs(points - mean), weights=rows)
-        cards.append((spread, feature.name, list(_bands(feature, points - mean, rows))))
+    for feature, (points, rows) in zip(model.used_features, by_feature, strict=True):
+        spread = np.average(np.abs(points[:, 0]), weights=rows)
+        cards.append((spread, feature.name, list(_bands(feature, sign * points[:, 0], rows))))
 
-    lines: list[tuple[Any, ...]] = [("(base)", EVERY_ROW, base, model.training["rows"])]
+    lines: list[tuple[Any, ...]] = [("(base)", EVERY_ROW, sign * base[0], model.training["rows"])]
     for _, name, bands in sorted(cards, key=lambda card: -card[0]):
         lines += [(name, condition, points, round(rows)) for condition, points, rows in bands]
     return pa.table([list(column) for column in zip(*lines, strict=True)], schema=_SCHEMA)

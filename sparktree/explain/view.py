@@ -12,7 +12,6 @@ from typing import Any, Literal, NamedTuple, TypeVar
 import numpy as np
 
 from sparktree.core.arrays import Array
-from sparktree.core.decision import THRESHOLD_SLACK, class_scores
 from sparktree.core.errors import SparktreeError
 from sparktree.core.fitted import FittedModel, FittedTree
 from sparktree.core.nodes import LEAF
@@ -73,21 +72,6 @@ class Split(NamedTuple):
         return sum(len(branch.value) for branch in self.branches) < len(self.feature.values)
 
 
-class Decision(NamedTuple):
-    """How probabilities become a class, in a form that any language can spell."""
-
-    #: The classes' scores are `probabilities @ gains`. The first class within TIE of the best is predicted.
-    gains: Array
-    #: If this class has a probability of `cutoff` or more, it is predicted whatever the scores are.
-    positive: int | None
-    cutoff: float
-
-    @property
-    def contenders(self) -> list[int]:
-        """The classes that are chosen by their scores."""
-        return [index for index in range(len(self.gains)) if index != self.positive]
-
-
 def one_tree(model: FittedModel) -> FittedTree:
     """Returns the model if it is a single tree, and raises an error that says what to do if it is not."""
     if not isinstance(model, FittedTree):
@@ -108,8 +92,6 @@ class TreeView:
         #: `class_weights` has shape (nodes, classes).
         self.rows, self.weight, self.class_weights = nodes.rows, nodes.weight, nodes.stats
         self.depth, self.is_leaf = nodes.depth, nodes.kind == LEAF
-        #: How many categories all the splits name between them.
-        self.listed_categories = len(nodes.table_keys)
         self.children = tree.children
         self._splits: dict[int, Split] = {}
         self._paths: dict[int, Path] = {0: ()}
@@ -176,15 +158,6 @@ class TreeView:
     def decisions(self) -> Array:
         """The index of the class that each node predicts."""
         return self.tree.decide(self.tree.answers)
-
-    @cached_property
-    def decision(self) -> Decision:
-        """The tree's rule for choosing a class, with its costs or its threshold."""
-        tree = self.tree
-        gains = class_scores(np.eye(len(tree.classes)), tree.costs)
-        if tree.threshold is None:
-            return Decision(gains, None, 0.0)
-        return Decision(gains, tree.positive_index, tree.threshold - THRESHOLD_SLACK)
 
 
 def _branches_of(rule: SplitRule) -> tuple[list[tuple[Operator, Any, Condition]], int | None]:

@@ -1,18 +1,13 @@
-"""Refuses a tree that is too large for the place it is exported to."""
+"""Refuses a model that is too large for the place it is exported to."""
 
 from sparktree.core.errors import SparktreeError
-from sparktree.explain.view import TreeView
 
 
 def require_within(limit: int, count: int, what: str, target: str) -> None:
+    """Raises an error that names the limit and the ways out, if the count is past the limit."""
     if count > limit:
         raise SparktreeError(
-            f"The tree has {count:,} {what}, and the limit for {target} is {limit:,}. "
-            "Prune it, or train a smaller tree with maxLeaves or maxDepth."
+            f"This export would have {count:,} {what}, and the limit for {target} is {limit:,}. "
+            "sparktree.distil(model, rows, maxLeaves=…) gives one small tree that follows the model. Or "
+            "train a smaller model, with maxLeaves or maxDepth, or with fewer trees."
         )
-
-
-def count_terms(view: TreeView) -> int:
-    """The size of an export: ten for each node, and one for each number and category that it lists."""
-    known = sum(len(feature.values) for feature in view.tree.used_features if feature.categorical)
-    return 10 * len(view) + view.tree.answers.size + known + view.listed_categories

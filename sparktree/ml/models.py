@@ -151,6 +151,15 @@ class StageModel(Model, StageParams, MLReadable, SafelyWritable):
         named = [(output, name) for output, name in names if name]
         return add_scores(dataset, self.predictor, named, finish, explained)
 
+    def to_column(self, output: str = "prediction", df: DataFrame | None = None) -> Column:
+        """Returns the model as a native expression, which needs no Python workers.
+
+        `output` is "prediction", "probability" (of the positive class), a single tree's "leaf",
+        "probabilities", or "both": a struct of the first and the last. With `df`, columns are checked and
+        matched as in `transform`. A model with features from an indexer needs it.
+        """
+        return to_column(self.predictor, output, df)
+
     def __repr__(self) -> str:
         fitted = self.predictor
         trees = f"trees={fitted.num_trees}, " if self._kind != "tree" else ""
@@ -191,14 +200,6 @@ class TreeModel(StageModel):
         """Plain Python: it needs no Spark and no Java."""
         return self.predictor
 
-    def to_column(self, output: str = "prediction", df: DataFrame | None = None) -> Column:
-        """The tree as a native expression, which needs no Python workers.
-
-        `output` is "prediction", "probability" (of the positive class), "leaf", "probabilities", or "both":
-        a struct of the first and the last. With `df`, columns are checked and matched as in `transform`.
-        """
-        return to_column(self.tree, output, df)
-
     def _repr_svg_(self) -> str:
         return self.tree.to_svg()
 
@@ -209,9 +210,6 @@ class EnsembleModel(StageModel):
     @property
     def tree(self) -> Tree:
         raise TreeOnlyError("`tree`")
-
-    def to_column(self, *_: Any, **__: Any) -> Column:
-        raise TreeOnlyError("to_column")
 
     def _repr_html_(self) -> str:
         return self.predictor._repr_html_()

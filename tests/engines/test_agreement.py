@@ -1,4 +1,4 @@
-"""Plain Python, the UDF, the Column, each SQL dialect on its own engine, and PMML give the same answers."""
+"""The agreement law on every engine, over every kind of model, and at the limits of each export."""
 
 import datetime as dt
 from decimal import Decimal
@@ -10,6 +10,7 @@ from jpmml_evaluator import make_evaluator
 from benchmarks.datasets import load
 from sparktree.export.pmml import document as pmml
 from sparktree.export.sql.dialects import DIALECTS
+from tests.laws.cases import every_case, trained
 from tests.support import engines
 from tests.support.random_trees import (
     FEATURES,
@@ -20,11 +21,14 @@ from tests.support.random_trees import (
     branching,
     chain_tree,
     full_tree,
+    indexed_model,
     random_rows,
     random_tree,
     retyped_rows,
+    varied_ensemble,
     varied_tree,
     wide_tree,
+    with_awkward_rows,
 )
 from tests.support.training import fit, needs_reference
 
@@ -50,18 +54,21 @@ def check(request):
     return assert_agrees
 
 
-def assert_pmml_agrees(tree, table, jpmml, given=None):
-    evaluator = make_evaluator(pmml.to_pmml(tree).encode(), backend=jpmml).verify()
+def assert_pmml_agrees(tree, table, jpmml, given=None, indexed=None):
+    evaluator = make_evaluator(pmml.to_pmml(tree, indexed).encode(), backend=jpmml).verify()
     (target,) = (field.name for field in evaluator.getTargetFields())
     # Both segments declare the probabilities.
-    *probabilities, leaf, prediction = dict.fromkeys(field.name for field in evaluator.getOutputFields())
+    *outputs, prediction = dict.fromkeys(field.name for field in evaluator.getOutputFields())
+    probabilities, leaves = outputs[: len(tree.classes)], outputs[len(tree.classes) :]
+    assert len(leaves) == (tree.kind == "tree")
     rows = [
         {name: as_pmml_takes(value) for name, value in row.items()} for row in (given or table).to_pylist()
     ]
     results = [evaluator.evaluate(row, nan_as_missing=False) for row in rows]
     predictions = [result[target] for result in results]
     assert predictions == [result[prediction] for result in results]
-    engines.assert_leaves_agree(tree, table, [result[leaf] for result in results])
+    for leaf in leaves:
+        engines.assert_leaves_agree(tree, table, [result[leaf] for result in results])
     if not tree.is_regression:
         classes = {key: each for each in tree.classes for key in (str(each), as_pmml_takes(each))}
         predictions = [classes[each] for each in predictions]
@@ -76,13 +83,22 @@ def as_pmml_takes(value):
     return str(value) if isinstance(value, dt.date | Decimal) else value
 
 
+@every_case()
+def test_every_scorer_agrees_with_predict(check, kind, shape, seed):
+    table, model = trained(kind, shape, seed, rows=400)
+    rows = with_awkward_rows(model, table[:30], 70, seed)
+    for scorer in ON_SPARK + ELSEWHERE:
+        check(scorer, model, rows)
+
+
 @pytest.mark.parametrize(
     ("scorer", "seed"),
     [(scorer, seed) for scorer in ON_SPARK for seed in range(len(LABELS))]
     + [(scorer, seed) for scorer in ELSEWHERE for seed in range(4 * len(LABELS))],
 )
-def test_random_trees(check, scorer, seed):
-    tree = varied_tree(seed, FEATURES if scorer == "pmml" else FEATURES + WIDE_FEATURES, depth=3 + seed % 2)
+@pytest.mark.parametrize("make", [varied_tree, varied_ensemble])
+def test_random_models(check, scorer, seed, make):
+    tree = make(seed, FEATURES if scorer == "pmml" else FEATURES + WIDE_FEATURES, depth=3 + seed % 2)
     check(scorer, tree, random_rows(tree, 60 if scorer == "pmml" else 300, seed, missing=0.08))
 
 
@@ -91,7 +107,13 @@ def test_pmml_reads_an_indexed_column_by_its_numbers(jpmml, seed):
     tree = varied_tree(seed, SLOTTED_FEATURES, label=LABELS[2], stop=0)
     rows = random_rows(tree, 40, seed)
     given = rows.drop(["colour"]).append_column("colour", as_stored(tree, rows)["colour"])
-    assert_pmml_agrees(tree, rows, jpmml, given)
+    assert_pmml_agrees(tree, rows, jpmml, given, engines.indexers_of(tree))
+
+
+@pytest.mark.parametrize("missing", ["blend", "branch"])
+def test_pmml_reads_the_text_that_an_indexer_numbered(jpmml, missing):
+    model, given, as_indexed = indexed_model(missing)
+    assert_pmml_agrees(model, as_indexed, jpmml, given, {"colour_index": "colour"})
 
 
 @pytest.mark.parametrize("scorer", ON_SPARK + ELSEWHERE)

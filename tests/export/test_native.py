@@ -15,7 +15,7 @@ from pyspark.sql import functions as F
 from sparktree import Tree
 from sparktree.core.errors import SparktreeError
 from sparktree.core.spec import Feature, Slot
-from sparktree.export.sql.expression import to_sql
+from sparktree.export.query import to_sql
 from sparktree.spark.columns import column
 from sparktree.spark.compat import server_version
 from sparktree.spark.native import to_column
@@ -25,6 +25,7 @@ from tests.support.engines import (
     assert_leaves_agree,
     assert_sql_agrees,
     assert_udf_agrees,
+    indexers_of,
     select_from,
 )
 from tests.support.random_trees import (
@@ -116,18 +117,6 @@ def test_tests_that_name_few_of_many_categories(spark):
     assert_column_agrees(tree, rows, spark.createDataFrame(rows))
 
 
-def test_given_its_dataframe_the_column_follows_an_indexer_that_was_fitted_afresh(spark):
-    colour = SLOTTED_FEATURES[-1]
-    tree = random_tree(0, [colour], LABELS[3], depth=2, stop=0, missing="branch")
-    names = ["blue", "red", "O'Neil"]
-    indexed = (
-        F.col("id").cast("double").alias("colour", metadata={"ml_attr": {"type": "nominal", "vals": names}})
-    )
-    df = spark.range(3).select(indexed)
-    scored = [row[0] for row in df.select(to_column(tree, df=df)).collect()]
-    assert scored == tree.predict(pa.table({"colour": names}))
-
-
 def test_the_probability_is_that_of_the_positive_class(spark):
     df = spark.createDataFrame([(45, "basic"), (None, None)], "age int, plan string")
     assert df.select(to_column(branching_churn_tree(), "probability")).collect() == [(0.75,), (0.0,)]
@@ -174,9 +163,11 @@ def test_vector_slots_are_read_with_no_python_worker(spark):
     vectors = [*dense, Vectors.sparse(3, {}), Vectors.sparse(2, {}), Vectors.sparse(3, {0: 0.1, 2: 1}), None]
     rows = [{"features": vector, "v": number} for vector in vectors for number in (1, 3)]
     df = spark.createDataFrame(rows)
-    scored = df.select(to_column(tree), to_column(tree, "probabilities"))
+    scored = df.select(to_column(tree, df=df), to_column(tree, "probabilities", df))
     assert_agrees(tree, rows, *map(list, zip(*scored.collect(), strict=True)))
-    assert [row[0] for row in df.selectExpr(to_sql(tree)).collect()] == tree.predict(rows)
+    assert [
+        row[0] for row in df.selectExpr(to_sql(tree, indexed=indexers_of(tree))).collect()
+    ] == tree.predict(rows)
     assert "Python" not in scored._jdf.queryExecution().executedPlan().toString().split("Scan")[0]
 
 

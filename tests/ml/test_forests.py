@@ -44,7 +44,7 @@ def test_cross_validation_tunes_a_forest(spark):
 def test_what_needs_a_single_tree_says_so():
     forest = Forest.fit(mixed_table(1), numTrees=2)
     model = ForestClassifierModel.from_forest(forest)
-    for ask in (lambda: model.tree, model.to_column):
+    for ask in (lambda: model.tree, lambda: model.to_column("leaf")):
         with pytest.raises(SparktreeError, match="is for a single tree"):
             ask()
     with pytest.raises(SparktreeError, match="needs a ForestClassifierModel"):

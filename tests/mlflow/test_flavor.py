@@ -57,6 +57,18 @@ def test_pyfunc_gives_predictions_and_probabilities(tree, table, logged):
     np.testing.assert_allclose(served.iloc[:, 1:], tree.predict_proba(table))
 
 
+def test_the_model_is_found_in_a_pipeline_and_earlier_stages_are_refused(tree, tmp_path):
+    ml = pytest.importorskip("pyspark.ml", reason="The oldest MLflow's environment has pyspark")
+    from pyspark.ml.tuning import CrossValidatorModel, TrainValidationSplitModel
+
+    model = sparktree.TreeClassifierModel.from_tree(tree)
+    for wrap in (CrossValidatorModel, TrainValidationSplitModel):
+        sparktree.mlflow.save_model(wrap(ml.PipelineModel([model])), tmp_path / wrap.__name__)
+        assert sparktree.mlflow.load_model(tmp_path / wrap.__name__) == tree
+    with pytest.raises(sparktree.SparktreeError, match=r"earlier stages .* mlflow\.spark"):
+        sparktree.mlflow.log_model(ml.PipelineModel([model, model]))
+
+
 def test_a_saved_forest_predicts_numbers_and_asks_for_no_spark(tmp_path):
     rows = mixed_table(2, regression=True).to_pandas()
     forest = Forest.fit(rows, task="regression", numTrees=3)

@@ -11,6 +11,7 @@ import pytest
 import sparktree
 from sparktree import SparktreeError, Tree
 from tests.laws.cases import every_case, trained
+from tests.support.random_trees import with_awkward_rows
 
 mlflow = pytest.importorskip("mlflow", reason="`make test-mlflow` installs MLflow")
 scoring_server = pytest.importorskip("mlflow.pyfunc.scoring_server")
@@ -34,6 +35,7 @@ def request(loaded, body, content_type="application/json"):
 @every_case(shapes=["many classes, nulls", "number, nulls", "rare class"])
 def test_every_kind_of_model_agrees_on_a_shuffled_and_filtered_frame(served, kind, shape, seed):
     table, model = trained(kind, shape, seed, rows=400)
+    table = with_awkward_rows(model, table[:50], 350, seed)
     rows, loaded = table.to_pandas().sample(frac=0.4, random_state=seed), served(model)
     answers = loaded.predict(rows)
     assert answers["prediction"].tolist() == model.predict(rows)

@@ -1,10 +1,12 @@
 """Runs SQL expressions over an Arrow table on a real engine, and checks answers against plain Python."""
 
+from functools import partial
+
 import duckdb
 import numpy as np
 
 from sparktree.explain.reasons import leaves
-from sparktree.export.sql.expression import to_sql
+from sparktree.export.query import to_sql
 from sparktree.spark.native import to_column
 from sparktree.spark.score import score
 from tests.support.reading import codes_of
@@ -47,29 +49,37 @@ def assert_leaves_agree(tree, table, found):
     assert found == leaves(tree, codes_of(tree, table)).tolist()
 
 
-def assert_sql_agrees(tree, table, dialect, run, with_leaf=True):
-    """Checks the prediction, the last class's probability, and the leaf."""
-    expressions = [to_sql(tree, dialect, probability_of) for probability_of in [None, *tree.classes[-1:]]]
-    results = run(table, expressions + ([to_sql(tree, dialect, output="leaf")] if with_leaf else []))
-    assert_agrees(tree, table, *results[: len(expressions)], classes=-1)
-    if with_leaf:
-        assert_leaves_agree(tree, table, results[-1])
+def indexers_of(model):
+    """Says that every indexer still numbers its categories as it did in training."""
+    return {each.name: each.slot.names for each in model.spec.features if each.slot and each.slot.names}
 
 
-def assert_column_agrees(tree, table, df):
+def assert_sql_agrees(model, table, dialect, run):
+    """Checks the prediction, the last class's probability, and a single tree's leaf."""
+    write = partial(to_sql, model, dialect, indexed=indexers_of(model))
+    expressions = [write(probability_of) for probability_of in [None, *model.classes[-1:]]]
+    results = run(table, expressions + ([write(output="leaf")] if model.kind == "tree" else []))
+    assert_agrees(model, table, *results[: len(expressions)], classes=-1)
+    for found in results[len(expressions) :]:
+        assert_leaves_agree(model, table, found)
+
+
+def assert_column_agrees(model, table, df):
     """`df` holds the rows of `table`."""
-    scored = df.select(
-        to_column(tree, "leaf"), to_column(tree, "prediction" if tree.is_regression else "both")
-    )
-    found, *answers = _lists((scored if tree.is_regression else scored.select("leaf", "both.*")).toArrow())
-    assert_agrees(tree, table, *answers)
-    assert_leaves_agree(tree, table, found)
+    outputs = ["prediction" if model.is_regression else "both", *["leaf"] * (model.kind == "tree")]
+    columns = [to_column(model, output, df if indexers_of(model) else None) for output in outputs]
+    _assert_scored(model, table, df.select(*columns).toArrow().flatten())
 
 
-def assert_udf_agrees(tree, table, df):
-    outputs = {"leaf": "end", "prediction": "scored"} | (
-        {} if tree.is_regression else {"probabilities": "chances"}
-    )
-    found, *answers = _lists(score(df, tree, outputs).select(*outputs.values()).toArrow())
-    assert_agrees(tree, table, *answers)
-    assert_leaves_agree(tree, table, found)
+def assert_udf_agrees(model, table, df):
+    outputs = ["prediction", *["probabilities"] * bool(model.classes), *["leaf"] * (model.kind == "tree")]
+    names = {output: f"its {output}" for output in outputs}
+    _assert_scored(model, table, score(df, model, names).select(*names.values()).toArrow())
+
+
+def _assert_scored(model, table, scored):
+    """`scored` has the predictions, any probabilities, and a single tree's leaves."""
+    answers = _lists(scored)
+    if model.kind == "tree":
+        assert_leaves_agree(model, table, answers.pop())
+    assert_agrees(model, table, *answers)

@@ -11,8 +11,10 @@ import pyarrow as pa
 
 from sparktree.core.arrays import starts_of
 from sparktree.core.dtypes import arrow_type
+from sparktree.core.fitted import FittedBooster, FittedForest
 from sparktree.core.nodes import CUT, GROUPS, IS_MISSING, LEAF, Nodes
 from sparktree.core.spec import Feature, Label, Slot, Spec
+from sparktree.loading import predictor_of
 from sparktree.tree import Tree
 
 AWKWARD = [
@@ -43,6 +45,7 @@ FEATURES = (
     Feature("a b", "date", True, tuple(_DAYS)),
     Feature("a_b", "decimal(5,1)", True, (Decimal("-1.0"), Decimal("0.1"), Decimal("2.5"))),
     Feature("*", "timestamp", True, tuple(_INSTANTS[:2])),
+    Feature("char", "string", True, (" a", "a", "b"), padded=True),
 )
 #: Longs that a double cannot tell from their neighbours.
 WIDE_FEATURES = (
@@ -95,11 +98,42 @@ def varied_tree(seed, features=FEATURES, **shape):
         tree.nodes.default[:] = np.where(
             tree.nodes.blends() | (tree.nodes.default > 0), tree.nodes.depth % 2, 0
         )
-    if tree.classes:
-        tree = replace(tree, positive=seed % len(tree.classes))
+    return Tree.from_json(_deciding(tree, seed).to_json())
+
+
+def varied_ensemble(seed, features=FEATURES, label=None, depth=3, **shape):
+    """Goes through forests, boosters and scorecards, with every link, as the seed counts up."""
+    label, kind = label or LABELS[seed % len(LABELS)], ("forest", "booster", "forest", "scorecard")[seed % 4]
+    missing = "blend" if seed % 5 == 0 else "branch"
+    depths = [1, 0, 1, 1, 1] if kind == "scorecard" else [depth, 0, depth, depth - 1]
+    if kind == "scorecard":
+        features, missing = features[seed % 3 :: 3], "branch"
+    trees = [
+        random_tree(9 * seed + at, features, label, own, missing=missing, **shape)
+        for at, own in enumerate(depths)
+    ]
+    spec, (first, *others) = Spec(tuple(features), label), [tree.nodes.copy() for tree in trees]
+    nodes = first.subtrees(np.append(0, first.append(*others)))
+    model = FittedForest(spec, nodes, trees[0].smoothing, trees[0].costs)
+    classes = len(label.classes)
+    if kind != "forest" and classes != 1:
+        link = {0: ("identity", "log")[seed // 4 % 2], 2: "logistic"}.get(classes, "softmax")
+        random_numbers = np.random.default_rng(seed).normal(
+            size=(len(nodes) + 1, classes if classes > 2 else 1)
+        )
+        nodes = replace(nodes, stats=random_numbers[1:])
+        codes = sum(len(feature.values) + 2 for feature in model.used_features)
+        training = {"band_rows": [1] * codes} if kind == "scorecard" else {}
+        model = FittedBooster(spec, nodes, 0.0, model.costs, training, base=random_numbers[0], link=link)
+    return predictor_of(_deciding(model, seed))
+
+
+def _deciding(model, seed):
+    if model.classes:
+        model = replace(model, positive=seed % len(model.classes))
         if seed % 3 == 0:  # Many small leaves lie exactly on such a threshold.
-            tree = replace(tree, costs=None, threshold=(0.25, 0.5, 1 / 7)[seed // 3 % 3])
-    return Tree.from_json(tree.to_json())
+            model = replace(model, costs=None, threshold=(0.25, 0.5, 1 / 7)[seed // 3 % 3])
+    return model
 
 
 def branching(tree):
@@ -139,9 +173,26 @@ def random_rows(tree, rows, seed=0, missing=0.15):
         gaps = [None, math.nan] if feature.family in ("float", "double") else [None]
         others = _others(feature)
         gaps, pool = ([*gaps, *others], feature.values) if feature.categorical else (gaps, others)
-        cells = [rng.choice(gaps if rng.random() < missing else pool) for _ in range(rows)]
+        cells = [rng.choice(gaps if rng.random() < missing or not pool else pool) for _ in range(rows)]
         columns[feature.name] = pa.array(cells, arrow_type(feature.dtype))
     return pa.table(columns)
+
+
+def with_awkward_rows(model, table, rows, seed=0):
+    """A table's features, followed by `random_rows`, which lie on cuts or hold nulls and unseen values."""
+    awkward = random_rows(model, rows, seed)
+    return pa.concat_tables([table.select(awkward.column_names).cast(awkward.schema), awkward])
+
+
+def indexed_model(missing):
+    """A tree on a column from StringIndexer(handleInvalid="keep"), raw rows, and its names for them."""
+    branches = {"red": 1.0, "blue": 2.0, "__unknown": 3.0, ("green", None)[: 1 + (missing == "branch")]: 7.0}
+    tree = Tree.from_dict({"colour_index": branches}, regression=True)
+    slot = Slot("colour_index", names=("red", "blue", "green", "rare", "__unknown"))
+    tree = replace(tree, spec=replace(tree.spec, features=(replace(tree.spec.features[0], slot=slot),)))
+    known = ["red", "blue", "green", "rare"]
+    raw, names = [*known, "new", None], [*known, "__unknown", "__unknown"]
+    return tree, pa.table({"colour": raw}), pa.table({"colour_index": names})
 
 
 def as_stored(tree, rows):
@@ -232,6 +283,6 @@ def _others(feature):
         unit = Decimal(1).scaleb(-arrow_type(feature.dtype).scale)
         return [value.quantize(unit) + step * unit for value in values for step in (-1, 0, 1)]
     if family in ("string", "boolean"):
-        return ["never seen", "A"] if family == "string" else []
+        return ["never seen", "A", "a  ", " a ", "b\t"] if family == "string" else []
     unit = dt.timedelta(days=1) if family == "date" else dt.timedelta(microseconds=1)
     return [value + step * unit for value in values for step in (-1, 0, 1)]

@@ -1,1 +1,1 @@
-"""A tree as a PMML document."""
+"""Writes a model as a PMML document."""

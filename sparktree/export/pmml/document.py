@@ -1,137 +1,139 @@
-"""A tree as PMML 4.4.
+"""Writes a model as a PMML 4.4 document, with only the core parts of the standard.
 
-A tree that never blends is one TreeModel. PMML's own ways to blend branches are not implemented, or not in
-full, by the common evaluators. So a tree that blends has two segments: a TreeModel for complete rows, and for
-the others the blend, spelled out in derived fields. All of it needs only core parts of the standard.
+A tree that never blends is one TreeModel. A forest or a booster is a chain: sums of TreeModels, and then a
+model that combines those sums. The common evaluators do not implement PMML's own ways to blend branches, or
+not in full, so a blend is spelled out in derived fields.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from sparktree.core.fitted import FittedModel
-from sparktree.explain.view import Branch, Split, TreeView
-from sparktree.export.limits import count_terms, require_within
+from sparktree.explain.view import TreeView
+from sparktree.export.combiner import Combiner
+from sparktree.export.indexed import Indexed, with_indexers
+from sparktree.export.limits import require_within
+from sparktree.export.outputs import Output
 from sparktree.export.pmml.blend import Blend
-from sparktree.export.pmml.fields import OPERATORS, Fields, value_text
-from sparktree.export.pmml.xml import element, field_ref
+from sparktree.export.pmml.fields import LEAF, NUMBER, Fields
+from sparktree.export.pmml.trees import summand, whole_tree
+from sparktree.export.pmml.xml import TRUE, constant, element, field_ref, is_value
+from sparktree.export.summands import count_written, summands
 
 MAX_DEPTH = 200
-MAX_TERMS = 500_000
-
-_NUMBER = {"optype": "continuous", "dataType": "double"}
-_LEAF = {"optype": "categorical", "dataType": "integer"}
+MAX_NODES = 500_000
 
 
-def to_pmml(tree: FittedModel) -> str:
-    view = TreeView(tree)
-    require_within(MAX_DEPTH, tree.depth, "levels", "PMML")
-    require_within(MAX_TERMS, count_terms(view), "terms", "PMML")
-    fields = Fields(view)
-    prediction = element(
-        "OutputField", name=fields.new_name("prediction"), feature="predictedValue", **fields.label_type
-    )
-    model = _segments(view, fields, prediction) if tree.blends else _tree_model(view, fields, prediction)
+def to_pmml(model: FittedModel, indexed: Indexed | None = None) -> str:
+    """Returns the text of a document whose outputs agree with `predict` on every row."""
+    model, sources = _with_prepared_features(with_indexers(model, indexed), indexed or {})
+    fields = Fields(model, sources)
+    columns = Combiner(model, fields).columns(Output("probabilities"))
+    is_chain = model.kind != "tree" and not model.blends
+    # Outside a chain, each node holds a number for every class, and ten of those weigh about as much as it.
+    nodes = count_written(model, columns) if is_chain else count_written(model) + model.answers.size // 10
+    require_within(MAX_NODES, nodes, "nodes", "PMML")
+    require_within(MAX_DEPTH, model.depth, "levels", "PMML")
+    if is_chain:
+        body = _chain(model, fields, columns)
+    elif model.blends:
+        body = _blending(model, fields, columns)
+    else:
+        body = whole_tree(TreeView(model), fields, fields.prediction_output)
     header = element("Header", element("Application", name="sparktree"))
     document = element(
-        "PMML", header, fields.data_dictionary(), model, xmlns="http://www.dmg.org/PMML-4_4", version="4.4"
+        "PMML", header, *fields.dictionaries(), body, xmlns="http://www.dmg.org/PMML-4_4", version="4.4"
     )
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{document}\n'
 
 
-def _function(view: TreeView) -> str:
-    return "regression" if view.tree.is_regression else "classification"
+def _with_prepared_features(model: FittedModel, indexed: Indexed) -> tuple[FittedModel, dict[str, str]]:
+    """Renames the features that are derived from a column's text, and returns each new name's column."""
+    features, sources = [], {}
+    for feature in model.spec.features:
+        source = indexed.get(feature.name, feature.name if feature.padded else None)
+        if isinstance(source, str):
+            feature = replace(feature, name=f"category({feature.name})")
+            sources[feature.name] = source
+        features.append(feature)
+    return replace(model, spec=replace(model.spec, features=tuple(features))), sources
 
 
-def _tree_model(view: TreeView, fields: Fields, *more_outputs: str) -> str:
-    def content_of(node: int, *children: str) -> str:
-        """What a Node holds after its predicate."""
-        return "\n".join([*_distribution(view, fields, node), *children])
+def _chain(model: FittedModel, fields: Fields, columns: list[int]) -> str:
+    """Writes a segment that adds up the trees for each column, and a last one that combines their sums."""
+    names = {column: fields.new_name(f"sum {column}") for column in columns}
+    segments = []
+    for column, name in names.items():
+        trees = [element("Segment", TRUE, summand(tree, fields)) for tree in summands(model, column)]
+        output = element("OutputField", name=name, feature="predictedValue", isFinalResult="false", **NUMBER)
+        parts = (
+            fields.mining_schema(fields.inputs, has_target=False),
+            element("Output", output),
+            element("Segmentation", *trees, multipleModelMethod="sum"),
+        )
+        segments.append(element("Segment", TRUE, element("MiningModel", *parts, functionName="regression")))
+    results = _results(model, fields, {column: field_ref(name) for column, name in names.items()})
+    last = _last_model(fields, results, list(names.values()), fields.transformations())
+    return _mining_model(fields, [*segments, element("Segment", TRUE, last)], "modelChain")
 
-    def with_predicate(node: int, predicate: str, content: str) -> str:
-        score = fields.classes[view.decisions[node]] if fields.classes else float(view.tree.answers[node, 0])
-        return element("Node", predicate, content, id=node, score=score, recordCount=view.rows[node])
 
-    def of_split(split: Split, below: Mapping[int, str]) -> str:
-        # The first child whose predicate is true is taken, and no comparison with a missing value is true.
-        predicates = {branch.child: _predicate(split, branch) for branch in split.asked}
-        if split.otherwise:
-            predicates[split.otherwise.child] = element("True")
-        children = (with_predicate(child, predicate, below[child]) for child, predicate in predicates.items())
-        return content_of(split.node, *children)
+def _blending(model: FittedModel, fields: Fields, columns: list[int]) -> str:
+    """A single tree also gets an ordinary TreeModel, which scores the complete rows."""
+    blend = Blend(model, fields)
+    sums = {column: field_ref(fields.derive(f"sum {column}", blend.sum(column))) for column in columns}
+    results, when, complete = _results(model, fields, sums), TRUE, []
+    if model.kind == "tree":
+        results[fields.leaf] = fields.derive("blended leaf", blend.leaf())
+        when = is_value(fields.derive("incomplete", blend.is_incomplete(), "boolean"), "true")
+        complete = [element("Segment", TRUE, whole_tree(TreeView(model), fields), id="tree")]
+    blended = element("Segment", when, _last_model(fields, results, list(results.values())), id="blend")
+    return _mining_model(fields, [blended, *complete], "selectFirst", fields.transformations())
 
+
+def _results(model: FittedModel, fields: Fields, sums: Mapping[int, str]) -> dict[str, str]:
+    """Derives the fields that combine the sums, and returns their names by the output that each one fills.
+
+    The label's own field holds the predicted number, or the position of the predicted class.
+    """
+    combiner = Combiner(model, fields)
+    if model.is_regression:
+        return {fields.label: fields.derive("result", combiner.number(sums, 0))}
+    results = {}
+
+    def derive_all(probabilities: list[str]) -> str:
+        for name, probability in zip(fields.probabilities, probabilities, strict=True):
+            results[name] = fields.derive(f"combined {name}", probability)
+        return combiner.decide([constant(at) for at in range(len(probabilities))], probabilities)
+
+    results[fields.label] = fields.derive("result", combiner.with_probabilities(sums, derive_all))
+    return results
+
+
+def _last_model(fields: Fields, results: Mapping[str, str], inputs: list[str], *transformations: str) -> str:
+    """Writes a model that only hands on what the derived fields have worked out."""
+    types = dict.fromkeys(fields.probabilities, NUMBER) | {fields.leaf: LEAF}
     outputs = [
-        element("OutputField", name=name, feature="probability", value=label, **_NUMBER)
-        for name, label in zip(fields.probabilities, fields.classes, strict=True)
+        element("OutputField", field_ref(results[name]), name=name, feature="transformedValue", **own)
+        for name, own in types.items()
+        if name in results
     ]
-    leaf = element("OutputField", name=fields.leaf, feature="entityId", **_LEAF)
-    return element(
-        "TreeModel",
-        fields.mining_schema(fields.tested),
-        element("Output", *outputs, leaf, *more_outputs),
-        with_predicate(0, element("True"), view.fold(content_of, of_split)),
-        functionName=_function(view),
-        noTrueChildStrategy="returnLastPrediction",
-    )
+    opening = fields.mining_schema(inputs), element("Output", *outputs) if outputs else "", *transformations
+    result = results[fields.label]
+    if not fields.classes:
+        table = element(
+            "RegressionTable", element("NumericPredictor", name=result, coefficient=1), intercept=0
+        )
+        return element("RegressionModel", *opening, table, functionName="regression")
+    leaves = [element("Node", is_value(result, at), score=label) for at, label in enumerate(fields.classes)]
+    return element("TreeModel", *opening, element("Node", TRUE, *leaves), functionName="classification")
 
 
-def _distribution(view: TreeView, fields: Fields, node: int) -> list[str]:
-    counts = view.class_weights[node] * (view.rows[node] / view.weight[node])
-    return [
-        element("ScoreDistribution", value=label, recordCount=count, probability=probability)
-        for label, count, probability in zip(fields.classes, counts, view.tree.answers[node], strict=False)
-    ]
-
-
-def _predicate(split: Split, branch: Branch) -> str:
-    feature, name = split.feature, split.feature.name
-    if branch.operator == "in":
-        return _any_of([_is(name, value_text(value, feature)) for value in branch.value])
-    if split.asks_missing:
-        return element("SimplePredicate", field=name, operator=OPERATORS[branch.operator])
-    return _is(name, value_text(branch.value, feature), OPERATORS[branch.operator])
-
-
-def _segments(view: TreeView, fields: Fields, prediction: str) -> str:
-    blend = Blend(view, fields)
-    segments = [
-        element("Segment", _is(blend.needed, "true"), _blending_model(fields, blend), id="blend"),
-        element("Segment", element("True"), _tree_model(view, fields), id="tree"),
-    ]
+def _mining_model(fields: Fields, segments: Sequence[str], method: str, *transformations: str) -> str:
     return element(
         "MiningModel",
-        fields.mining_schema(fields.tested),
-        element("Output", prediction),
-        element("LocalTransformations", *fields.derived),
-        element("Segmentation", *segments, multipleModelMethod="selectFirst"),
-        functionName=_function(view),
+        fields.mining_schema(fields.inputs),
+        element("Output", fields.prediction_output),
+        *transformations,
+        element("Segmentation", *segments, multipleModelMethod=method),
+        functionName="classification" if fields.classes else "regression",
     )
-
-
-def _blending_model(fields: Fields, blend: Blend) -> str:
-    """Hands on what the derived fields worked out."""
-    schema = fields.mining_schema(list(dict.fromkeys([blend.result, *blend.answers, blend.leaf])))
-    outputs = [
-        element("OutputField", field_ref(blended), name=name, feature="transformedValue", **_NUMBER)
-        for name, blended in zip(fields.probabilities, blend.answers, strict=False)
-    ]
-    leaf = element(
-        "OutputField", field_ref(blend.leaf), name=fields.leaf, feature="transformedValue", **_LEAF
-    )
-    output = element("Output", *outputs, leaf)
-    if not fields.classes:
-        term = element("NumericPredictor", name=blend.result, coefficient=1)
-        table = element("RegressionTable", term, intercept=0)
-        return element("RegressionModel", schema, output, table, functionName="regression")
-    leaves = [element("Node", _is(blend.result, at), score=label) for at, label in enumerate(fields.classes)]
-    root = element("Node", element("True"), *leaves)
-    return element("TreeModel", schema, output, root, functionName="classification")
-
-
-def _is(field: str, value: object, operator: str = "equal") -> str:
-    return element("SimplePredicate", field=field, operator=operator, value=value)
-
-
-def _any_of(predicates: list[str]) -> str:
-    # Not a SimpleSetPredicate: the text of its Array has no way to end a value with a backslash.
-    if len(predicates) == 1:
-        return predicates[0]
-    return element("CompoundPredicate", *predicates, booleanOperator="or")

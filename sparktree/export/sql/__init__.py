@@ -1,1 +1,1 @@
-"""A tree as a SQL expression."""
+"""Writes a model as SQL in which every split is spelled out, for any of six engines."""

@@ -1,31 +1,34 @@
-"""How SQL spells names, values and the comparisons that a tree makes. `dialects` has what differs."""
+"""How SQL spells names, values, comparisons and arithmetic. `dialects` has what differs between engines."""
 
 import datetime as dt
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any, ClassVar
 
 import numpy as np
 
-from sparktree.core.decision import TIE
 from sparktree.core.dtypes import NUMBERS, TIMES
 from sparktree.core.spec import Feature
+from sparktree.core.values import float_at_most, rounds_up
 from sparktree.explain.conditions import Condition, Path
-from sparktree.export.indexed import index_numbers, is_indexed
-from sparktree.export.limits import require_within
+from sparktree.export.combiner import Body
+from sparktree.export.indexed import CATCH_ALL, CatchAllFeature, index_numbers, is_indexed
 
-#: The record that holds a row's inputs, and the number of a class, from 1.
-ROW, CLASS = "v", "k"
+#: The name of the record that holds a row's inputs.
+ROW = "v"
+#: Stands for a limit that an engine does not have, or that another of its limits comes before.
+UNLIMITED = 10**12
 
-#: The SQL for one class's score or, given None, for that of `CLASS`.
-Score = Callable[[int | None], str]
+#: Terms are added in brackets of this many, because engines recurse down a chain of additions.
+_TERMS_PER_SUM = 16
 
 
 class Dialect:
-    """Names and values stay text, and control characters are escaped wherever the engine has a way.
+    """Writes pieces of standard SQL. Each engine's subclass overrides what it spells differently.
 
-    The comparisons take an optional `operand` to stand for the feature's value.
+    The user's names and values always stay text, and control characters are escaped wherever the engine has
+    a way. The comparisons take an optional `operand`, which stands for the feature's value.
     """
 
     title: ClassVar[str]
@@ -33,35 +36,45 @@ class Dialect:
     types: ClassVar[Mapping[str, str]]
     is_nan: ClassVar[str] = "isnan({})"
     is_not_nan: ClassVar[str] = "NOT isnan({})"
+    #: Drops trailing spaces, and no other white space.
+    trimmed: ClassVar[str] = "RTRIM({}, ' ')"
     has_32_bit_floats: ClassVar[bool] = True
-    opens_vectors: ClassVar[bool] = False
+    #: Evaluates `body` with `name` standing for an array of the `values`.
+    binding: ClassVar[str]
 
     #: The most that an expression may hold, with room to spare under the engine's default settings.
     max_depth: ClassVar[int] = 50
-    max_terms: ClassVar[int] = 500_000
+    max_nodes: ClassVar[int] = 50_000
     max_inputs: ClassVar[int] = 10_000
-    max_characters: ClassVar[int] = 1_000_000
+    max_bytes: ClassVar[int] = 1_000_000
+    max_conditions: ClassVar[int] = UNLIMITED
 
     # Names and values
 
     def name(self, text: str) -> str:
+        """Quotes the name of a column or a field."""
         return '"' + text.replace('"', '""') + '"'
 
     def text(self, value: str) -> str:
+        """Writes a string literal."""
         raise NotImplementedError
 
     def finite_double(self, digits: str) -> str:
+        """Marks a number's digits as those of a double, where bare digits would be a decimal."""
         return digits if "e" in digits else digits + "e0"
 
     def double(self, value: float) -> str:
+        """Writes a number that the engine reads back as the very same double."""
         if math.isinf(value):
             return self.cast("'Infinity'" if value > 0 else "'-Infinity'", "double")
         return self.finite_double(repr(float(value)).removesuffix(".0"))
 
     def time(self, value: dt.date, family: str) -> str:
+        """Writes a date or a timestamp."""
         return f"{self.type_name(family)} '{value}'"
 
     def literal(self, value: Any, family: str) -> str:
+        """Writes a category, a threshold or a class, of any type."""
         if isinstance(value, str):
             return self.text(value)
         if isinstance(value, dt.date):
@@ -72,15 +85,17 @@ class Dialect:
         return str(value).upper() if isinstance(value, bool) else f"{Decimal(value):f}"
 
     def type_name(self, dtype: str) -> str:
+        """Returns the engine's name for one of Spark's types."""
         return self.types.get(dtype.partition("(")[0], dtype.upper())
 
     def cast(self, expression: str, dtype: str) -> str:
+        """Casts to the engine's counterpart of one of Spark's types."""
         return f"CAST({expression} AS {self.type_name(dtype)})"
 
     # A feature's value
 
     def stored(self, feature: Feature) -> str:
-        """As the table holds it."""
+        """Reads a feature as the table holds it. A Vector's slot is taken for a column of its own."""
         slot = feature.slot
         if slot is None or slot.in_vector:
             return self.name(feature.name)
@@ -88,38 +103,50 @@ class Dialect:
         return value if slot.index is None else self.element(value, slot.index)
 
     def struct_path(self, column: str, fields: Sequence[str]) -> str:
+        """Reads a column or, following these fields, a value within it."""
         return ".".join(map(self.name, [column, *fields]))
 
     def element(self, array: str, index: int) -> str:
-        """Counted from 0, and null past the end."""
+        """Reads an array's element, counted from 0. Past the end it is null."""
         return f"{array}[{index + 1}]"
 
     def family(self, feature: Feature) -> str:
-        return "double" if is_indexed(feature, self.opens_vectors) else feature.family
+        """Returns the family of the type that the feature's column holds."""
+        return "double" if is_indexed(feature) else feature.family
 
     def column(self, feature: Feature) -> str:
-        """In the type that the tree compares it in."""
+        """Reads a feature in the type in which the model compares it."""
         value, family = self.stored(feature), self.family(feature)
         if family in TIMES or (family == "float" and self.has_32_bit_floats):
             return self.cast(value, feature.dtype)
         if family == "decimal" and not feature.categorical:
             return self.decimal_as_double(value)
-        return self.exact_text(value) if family == "string" else value
+        return self.as_category(feature, value) if family == "string" else value
+
+    def as_category(self, feature: Feature, value: str) -> str:
+        """Turns text into the category that the model would see: unpadded, and as any indexer left it."""
+        if not isinstance(feature, CatchAllFeature):
+            return self.exact_text(self.trimmed.format(value) if feature.padded else value)
+        text = self.cast(value, "string")
+        is_label = f"{text} IN ({', '.join(map(self.text, feature.labels))})"
+        return self.choose([(is_label, text)], self.text(CATCH_ALL), indent="")
 
     def decimal_as_double(self, expression: str) -> str:
+        """Turns a decimal into the double that is nearest to it."""
         return self.cast(expression, "double")
 
     def exact_text(self, expression: str) -> str:
+        """Makes text compare byte for byte, where the engine has a way."""
         return expression
 
     # Comparisons
 
     def at_most(self, feature: Feature, threshold: Any, operand: str = "") -> str:
-        """Never true of a missing value."""
+        """Writes `feature <= threshold`, which is never true of a missing value."""
         return self._compare(feature, threshold, operand or self.column(feature), "<=", "<")
 
     def above(self, feature: Feature, threshold: Any, operand: str = "") -> str:
-        """Never true of a missing value, provided that an `operand` holds no NaN."""
+        """Writes `feature > threshold`, which is never true of a missing value unless `operand` is NaN."""
         above = self._compare(feature, threshold, operand or self.column(feature), ">", ">=")
         return above if operand else self._unless_nan(feature, above)
 
@@ -133,9 +160,9 @@ class Dialect:
         return f"{operand} {sign} {self.literal(threshold, feature.family)}"
 
     def is_in(self, feature: Feature, values: Sequence[Any], operand: str = "", negate: bool = False) -> str:
-        """Null for a null, negated or not."""
+        """Writes whether the feature is one of these categories. For a null it is null, negated or not."""
         operand, family = operand or self.column(feature), self.family(feature)
-        if is_indexed(feature, self.opens_vectors):
+        if is_indexed(feature):
             values = index_numbers(feature, values)
         listed = ", ".join(self.literal(value, family) for value in values)
         if len(values) == 1:
@@ -143,34 +170,33 @@ class Dialect:
         return f"{operand} {'NOT IN' if negate else 'IN'} ({listed})"
 
     def is_missing(self, feature: Feature) -> str:
+        """Writes whether the feature is null or NaN."""
         test = self._null_or_nan(feature)
         return f"({test})" if self.family(feature) in NUMBERS else test
 
     def _null_or_nan(self, feature: Feature) -> str:
-        """A column of integers may have come back as doubles, so every number is asked."""
+        """A column of integers may have come back as doubles, so any kind of number is checked for NaN."""
         value = self.stored(feature)
         return f"{value} IS NULL" + f" OR {self.is_nan.format(value)}" * (self.family(feature) in NUMBERS)
 
     def is_present(self, feature: Feature) -> str:
-        """True of every value but null and NaN. It may itself be null, so use `is_missing` to negate it."""
+        """Writes the opposite of `is_missing`. It may itself be null, so it must not be negated."""
         return self._unless_nan(feature, f"{self.stored(feature)} IS NOT NULL")
 
     def _unless_nan(self, feature: Feature, test: str) -> str:
-        """In most engines NaN is above every number."""
+        """Keeps NaN from passing a test, since most engines rank it above every number."""
         if self.family(feature) not in NUMBERS:
             return test
         return f"{test} AND {self.is_not_nan.format(self.stored(feature))}"
 
     # Paths
 
-    def preamble(self, leaves: int) -> list[str]:
-        """Lines that open a plain CASE."""
-        return []
-
     def filter(self, path: Path) -> str:
+        """Writes the condition that picks out the rows which follow a path."""
         return " AND ".join(map(self.condition, path)) or "TRUE"
 
     def condition(self, condition: Condition) -> str:
+        """Writes what a path asks of one feature."""
         if condition.categories == ():
             return self.is_missing(condition.feature) if condition.missing else "FALSE"
         passes = self._value_passes(condition)
@@ -192,45 +218,61 @@ class Dialect:
             return self.is_present(feature)
         return test if condition.missing else self._unless_nan(feature, test)
 
-    # What a blend needs. These forms need nothing of the engine, and repeat themselves instead.
+    # Arithmetic, which makes a dialect a `combiner.Language`
+
+    def apply(self, operator: str, *operands: str) -> str:
+        """Writes a call of a function, or an operation in brackets."""
+        if operator.isalpha():
+            return f"{operator}({', '.join(operands)})"
+        return f"({self.chain(operands, ' ') if operator == '+' else f' {operator} '.join(operands)})"
+
+    def add_up(self, terms: Sequence[str]) -> str:
+        """Writes a sum in brackets, with each term on a new line."""
+        added = self.chain(terms, "\n")
+        return f"(\n{added}\n)"
+
+    def chain(self, terms: Sequence[str], gap: str) -> str:
+        """Writes a sum with no brackets around it. `gap` comes before each plus sign."""
+        plus = f"{gap}+ "
+        while len(terms) > _TERMS_PER_SUM:
+            starts = range(0, len(terms), _TERMS_PER_SUM)
+            terms = [f"({plus.join(terms[at : at + _TERMS_PER_SUM])})" for at in starts]
+        return plus.join(terms)
+
+    def choose(self, whens: Sequence[tuple[str, str]], otherwise: str, indent: str = "\n") -> str:
+        """Writes a CASE, with no ELSE if `otherwise` is empty. With an empty `indent` it takes one line."""
+        if not whens:
+            return otherwise
+        clauses = [f"WHEN {test} THEN {result}" for test, result in whens]
+        clauses += [f"ELSE {otherwise}"] if otherwise else []
+        return (f"{indent}  " if indent else " ").join(["CASE", *clauses]) + f"{indent or ' '}END"
+
+    def let(self, name: str, values: Sequence[str], body: Body) -> str:
+        """Writes `body` so that each number is worked out once, however often the body uses it."""
+        written = body([self.typed(self.element(name, at), "double") for at in range(len(values))])
+        return self.binding.format(name=name, values=", ".join(values), body=written)
+
+    def typed(self, expression: str, dtype: str) -> str:
+        """Gives its type back to a value that has passed through `let`, on an engine that loses it there."""
+        return expression
+
+    def kept_uncompiled(self, expression: str, leaves: int) -> str:
+        """Keeps a long expression from an engine's compiler, where that would make it slower."""
+        return expression
+
+    # A row's inputs, for a blend. An engine that cannot name them repeats their expressions.
 
     def field(self, name: str, value: str) -> str:
-        """An input, as the body of `with_row` reads it."""
+        """Reads an input in the body of `with_row`. `value` is the input's own expression."""
         return value
 
     def with_row(self, fields: Mapping[str, str], body: str) -> str:
-        """`body`, with the inputs that it reads."""
+        """Writes `body` together with the inputs that it reads, given by name."""
         return body
-
-    def first_best(self, labels: Sequence[str], score: Score) -> str:
-        """The first of the labels whose score is within TIE of the highest."""
-        require_within(self.max_characters, len(score(0)) * len(labels) ** 2 // 2, "characters", self.title)
-        scores = [score(index) for index in range(len(labels))]
-        whens = []
-        for index, label in enumerate(labels[:-1]):
-            later = scores[index + 1 :]
-            best = later[0] if len(later) == 1 else f"GREATEST({', '.join(later)})"
-            whens.append(f"WHEN {scores[index]}\n>= {best} - {self.double(TIE)} THEN {label}\n")
-        return f"CASE {''.join(whens)}ELSE {labels[-1]} END"
-
-    def for_class(self, items: Sequence[str]) -> str:
-        """The item for `CLASS`, where `first_best` loops over the classes."""
-        return f"(ARRAY[{', '.join(items)}])[{CLASS}]"
-
-
-def rounds_up(threshold: Any) -> bool:
-    """Against a column of doubles, an engine would round such a threshold up, past a value above it."""
-    return isinstance(threshold, int) and float(threshold) > threshold
-
-
-def float_at_most(threshold: float) -> float:
-    """The largest 32-bit float that is not above the threshold."""
-    nearest = np.float32(threshold)
-    return float(nearest if float(nearest) <= threshold else np.nextafter(nearest, np.float32(-np.inf)))
 
 
 def _last_double_that_rounds_down_to(threshold: float) -> float:
-    """The largest double which, as a 32-bit float, is not above the threshold."""
+    """Returns the largest double which, as a 32-bit float, is not above the threshold."""
     low = float_at_most(threshold)
     middle = low / 2 + float(np.nextafter(np.float32(low), np.float32(np.inf))) / 2
     if not math.isfinite(middle):

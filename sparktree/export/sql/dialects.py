@@ -6,28 +6,35 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import groupby
 from typing import ClassVar
 
-from sparktree.core.decision import TIE
 from sparktree.core.errors import SparktreeError
 from sparktree.core.spec import Feature
-from sparktree.export.sql.dialect import CLASS, ROW, Dialect, Score
+from sparktree.export.sql.dialect import ROW, UNLIMITED, Dialect
 
-#: Where an engine sets no limit on the length of a query, the limit on terms is met first.
-_UNLIMITED = 10**12
+#: Text that would need more pieces than this on Spark is written wholly in hexadecimal.
 _MOST_PIECES = 15
+#: A CASE with more leaves than this could make Spark's generated method too long for the JIT compiler.
 _MOST_LEAVES_IN_ONE_METHOD = 20
+
+#: A true condition that Spark cannot compile. It keeps the expression around it out of whole-stage code
+#: generation, whose single method would grow too long for the JIT compiler, and run ten times slower.
+UNCOMPILED_TRUE = "zip_with(array(0), array(0), (a, b) -> TRUE)[0]"
 
 
 def backticked(name: str) -> str:
-    """A name as Spark reads it, even if it holds dots, backticks or a star."""
+    """Quotes a name for Spark, even if it holds dots, backticks or a star."""
     return "`" + name.replace("`", "``") + "`"
 
 
 class Spark(Dialect):
+    """Spark SQL, which means the same under any of the parser's settings."""
+
     title = "Spark SQL"
     types: ClassVar = {"timestamp": "TIMESTAMP_LTZ"}
-    opens_vectors = True
-    # Past these, parsing a blend takes seconds, and the tree is written as tables instead.
-    max_depth, max_terms, max_characters = 20, 1_200, _UNLIMITED
+    trimmed = "rtrim({})"
+    # Spark interprets zip_with. It would try to compile `transform` into one method, which may not fit.
+    binding = "zip_with(array(array({values})), array(0), ({name}, _) -> {body})[0]"
+    # A larger or deeper model is written as tables, which have a limit of their own.
+    max_depth, max_bytes = 20, UNLIMITED
 
     def name(self, text: str) -> str:
         return self.struct_path(text, ())
@@ -37,7 +44,7 @@ class Spark(Dialect):
         return path if path.isprintable() and "${" not in path else f"IDENTIFIER({self.text(path)})"
 
     def text(self, value: str) -> str:
-        """Has no escapes, whose meaning is up to a setting, and no ${…}, which Spark fills in unasked."""
+        """Avoids escapes, whose meaning is up to a setting, and ${…}, which Spark fills in unasked."""
         if value.isprintable() and not re.search(r"['\\]|\$\{", value):
             return f"'{value}'"
         runs = groupby(value, lambda each: each.isprintable() and each not in "'\\$")
@@ -60,45 +67,38 @@ class Spark(Dialect):
         # The cast drops a collation, under which "a" could equal "A".
         return f"string({expression})"
 
-    def preamble(self, leaves: int) -> list[str]:
-        # Spark cannot compile zip_with. That keeps the CASE out of whole-stage code generation, whose single
-        # method would grow too long for the JIT compiler.
-        idle = "WHEN zip_with(array(0), array(0), (a, b) -> FALSE)[0] THEN NULL"
-        return [f"{idle}  /* never holds: it keeps Spark fast */"] * (leaves > _MOST_LEAVES_IN_ONE_METHOD)
+    def kept_uncompiled(self, expression: str, leaves: int) -> str:
+        if leaves <= _MOST_LEAVES_IN_ONE_METHOD:
+            return expression
+        return f"if({UNCOMPILED_TRUE},  /* always holds: it keeps Spark fast */\n{expression}, NULL)"
 
     def field(self, name: str, value: str) -> str:
         return f"{ROW}.{self.name(name)}"
 
     def with_row(self, fields: Mapping[str, str], body: str) -> str:
-        # Spark interprets zip_with. It would try to compile `transform`, and fail on all but small trees.
         row = _listed([f"{value} AS {self.name(name)}" for name, value in fields.items()])
         return f"zip_with(array(struct({row})), array(0), ({ROW}, _) -> {body})[0]"
 
-    def first_best(self, labels: Sequence[str], score: Score) -> str:
-        first = f"array_position(transform(s, p -> p >= array_max(s) - {TIE}), TRUE)"
-        scores = f"transform(sequence(1, {len(labels)}), {CLASS} ->\n{score(None)}\n)"
-        return f"transform(array({scores}), s -> array({', '.join(labels)})[{first} - 1])[0]"
-
-    def for_class(self, items: Sequence[str]) -> str:
-        return f"element_at(array({', '.join(items)}), {CLASS})"
-
 
 def with_vector(vector: str, body: str) -> str:
-    """`body`, in which `in_vector` reads this Vector. JSON is the only way into one that Spark SQL has."""
+    """Writes `body`, in which `in_vector` reads this Vector. Spark SQL can open one only through JSON."""
     fields = "v struct<size: int, indices: array<int>, values: array<double>>"
     return f"transform(array(from_json(to_json(named_struct('v', {vector})), '{fields}').v), v -> {body})[0]"
 
 
 def in_vector(index: int | None) -> str:
-    """Only a sparse Vector has a size."""
+    """Reads a slot of the Vector that `with_vector` opened. Only a sparse Vector has a size."""
     sparse = f"coalesce(get(v.values, int(array_position(v.indices, {index})) - 1), 0D)"
     return f"CASE WHEN v.size IS NULL THEN get(v.values, {index}) WHEN v.size > {index} THEN {sparse} END"
 
 
 class DuckDB(Dialect):
+    """DuckDB's SQL."""
+
     title = "DuckDB"
     types: ClassVar = {"string": "VARCHAR", "timestamp": "TIMESTAMPTZ", "timestamp_ntz": "TIMESTAMP"}
-    max_depth, max_characters = 150, _UNLIMITED
+    binding = "list_transform([[{values}]], lambda {name}: {body})[1]"
+    max_depth, max_bytes = 150, UNLIMITED
 
     def text(self, value: str) -> str:
         if value.isprintable():
@@ -120,13 +120,10 @@ class DuckDB(Dialect):
         row = _listed([f"{self.name(name)} := {value}" for name, value in fields.items()])
         return f"list_transform([struct_pack({row})], lambda {ROW}: {body})[1]"
 
-    def first_best(self, labels: Sequence[str], score: Score) -> str:
-        first = f"list_position(list_transform(s, lambda p: p >= list_max(s) - {TIE}), TRUE)"
-        scores = f"list_transform(generate_series(1, {len(labels)}), lambda {CLASS}:\n{score(None)}\n)"
-        return f"list_transform([{scores}], lambda s: [{', '.join(labels)}][{first}])[1]"
-
 
 class PostgreSQL(Dialect):
+    """PostgreSQL's SQL."""
+
     title = "PostgreSQL"
     types: ClassVar = {
         "string": "TEXT",
@@ -137,7 +134,9 @@ class PostgreSQL(Dialect):
         "timestamp_ntz": "TIMESTAMP",
     }
     is_nan, is_not_nan = "{} = 'NaN'::FLOAT8", "{} <> 'NaN'::FLOAT8"
-    max_depth, max_inputs, max_characters = 500, 1_664, _UNLIMITED
+    # OFFSET 0 keeps the planner from copying an expression into every place that uses it.
+    binding = "(SELECT {body} FROM (SELECT ARRAY[{values}] AS {name} OFFSET 0) AS bound)"
+    max_depth, max_inputs, max_bytes = 500, 1_664, UNLIMITED
 
     def name(self, text: str) -> str:
         if text.isprintable():
@@ -165,22 +164,18 @@ class PostgreSQL(Dialect):
         return f"{ROW}.{self.name(name)}"
 
     def with_row(self, fields: Mapping[str, str], body: str) -> str:
-        # OFFSET 0 keeps the planner from copying each field's expression into every use of it.
         row = _listed([f"{value} AS {self.name(name)}" for name, value in fields.items()])
         return f"(SELECT {body} FROM (SELECT{row}OFFSET 0) AS {ROW})"
 
-    def first_best(self, labels: Sequence[str], score: Score) -> str:
-        classes = f"generate_series(1, {len(labels)}) AS {CLASS}"
-        scores = f"SELECT {CLASS},\n{score(None)}\nAS p FROM {classes} OFFSET 0"
-        ranked = f"SELECT {CLASS}, p >= max(p) OVER () - {TIE} AS tied FROM ({scores}) AS s"
-        return f"(ARRAY[{', '.join(labels)}])[(SELECT min({CLASS}) FROM ({ranked}) AS s WHERE tied)]"
-
 
 class Snowflake(Dialect):
+    """Snowflake's SQL. Its manual advises statements of at most 1 MB."""
+
     title = "Snowflake"
     types: ClassVar = {"string": "VARCHAR", "float": "DOUBLE", "timestamp": "TIMESTAMP_TZ"}
     is_nan, is_not_nan = "{} = 'NaN'::DOUBLE", "{} <> 'NaN'::DOUBLE"
     has_32_bit_floats = False
+    binding = "GET(TRANSFORM([[{values}]], {name} -> {body}), 0)"
 
     def text(self, value: str) -> str:
         quoted = _quoted(value.replace("\\", "\\\\"))
@@ -204,10 +199,15 @@ class Snowflake(Dialect):
         return self.name(column) + "".join(f"[{self.text(each)}]" for each in fields)
 
     def element(self, array: str, index: int) -> str:
-        return f"{array}[{index}]"
+        return f"GET({array}, {index})"
+
+    def typed(self, expression: str, dtype: str) -> str:
+        return self.cast(expression, dtype)
 
 
 class BigQuery(Dialect):
+    """GoogleSQL. BigQuery refuses a query of more than 1 MB."""
+
     title = "BigQuery"
     types: ClassVar = {
         **dict.fromkeys(["tinyint", "smallint", "int", "bigint"], "INT64"),
@@ -217,6 +217,7 @@ class BigQuery(Dialect):
     }
     is_nan, is_not_nan = "IS_NAN({})", "NOT IS_NAN({})"
     has_32_bit_floats = False
+    binding = "(SELECT {body} FROM (SELECT [{values}] AS {name}) AS bound)"
 
     def name(self, text: str) -> str:
         return self._between("`", text)
@@ -238,6 +239,8 @@ class BigQuery(Dialect):
 
 
 class Trino(Dialect):
+    """Trino's SQL."""
+
     title = "Trino"
     types: ClassVar = {
         "string": "VARCHAR",
@@ -246,6 +249,10 @@ class Trino(Dialect):
         "timestamp_ntz": "TIMESTAMP(6)",
     }
     is_nan, is_not_nan = "is_nan({})", "NOT is_nan({})"
+    trimmed = "trim(TRAILING ' ' FROM {})"
+    binding = "transform(ARRAY[ARRAY[{values}]], {name} -> {body})[1]"
+    # Trino compiles an expression into one JVM method, which holds 65,535 bytes. A condition needs about 90.
+    max_conditions = 700
 
     def text(self, value: str) -> str:
         if value.isprintable():
@@ -271,6 +278,7 @@ DIALECTS = {
 
 
 def get_dialect(name: str) -> Dialect:
+    """Returns the dialect of this name, or raises an error that lists them all."""
     if name not in DIALECTS:
         raise SparktreeError(f"There is no SQL dialect {name!r}. Choose one of {', '.join(DIALECTS)}.")
     return DIALECTS[name]

@@ -1,56 +1,58 @@
 """Two ways in which SQL joins the parts of a blended row: by adding them, or by keeping the largest."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Protocol
 
+from sparktree.core.arrays import Array
 from sparktree.explain.view import HANDICAP
 from sparktree.export.sql.dialect import Dialect
 
 #: The nodes where a row ends, each with its share of the row.
 Ends = Mapping[int, float]
 
-#: Terms are added in brackets of this many, because engines recurse down a chain of additions.
-_TERMS_PER_SUM = 4
 #: Costs are whole numbers of this unit. With the highest cost and 2^17 nodes, they fit 63 bits.
 _COST_UNIT, _HIGHEST_COST = 2.0**-40, 16
 
 
 class Mixer(Protocol):
+    """Writes the terms of a blend, and joins them."""
+
     #: The term for a branch that gets no part of the row.
     nothing: str
 
-    def of_ends(self, ends: Ends) -> str: ...
+    def of_ends(self, ends: Ends) -> str:
+        """Writes the term for a row that ends at these nodes."""
 
     def shared(self, term: str, share: float, when: str) -> str:
-        """The term, which gets only a share of the row `when` that holds."""
+        """Writes a term that gets only a share of the row `when` that condition holds."""
 
-    def join(self, terms: list[str], indent: str) -> str: ...
+    def join(self, terms: list[str], indent: str) -> str:
+        """Joins the terms of one split's branches. `indent` starts each new line."""
 
 
-class Sum:
+class Sum(Mixer):
+    """Adds up the nodes' `values`, of shape (nodes,), each times its share of the row."""
+
     nothing = "0"
 
-    def __init__(self, sql: Dialect, write: Callable[[Ends], str]) -> None:
-        self._sql, self._write = sql, write
+    def __init__(self, sql: Dialect, values: Array) -> None:
+        self._sql, self._values = sql, values
 
     def of_ends(self, ends: Ends) -> str:
-        return self._write(ends)
+        return self._sql.double(sum(share * self._values[node] for node, share in ends.items()))
 
     def shared(self, term: str, share: float, when: str) -> str:
         return f"CASE WHEN {when} THEN {self._sql.double(share)} ELSE 1 END * {term}"
 
     def join(self, terms: list[str], indent: str) -> str:
-        plus = f"{indent}+ "
-        while len(terms) > _TERMS_PER_SUM:
-            starts = range(0, len(terms), _TERMS_PER_SUM)
-            terms = [f"({plus.join(terms[at : at + _TERMS_PER_SUM])})" for at in starts]
-        return plus.join(terms)
+        return self._sql.chain(terms, indent)
 
 
-class Largest:
-    """A share costs minus its logarithm, so costs add along a path and the least is the largest share.
+class Largest(Mixer):
+    """Finds the node with the largest share of the row.
 
+    A share costs minus its logarithm, so costs add along a path, and the least cost is the largest share.
     A term is one integer, cost × nodes + node, so that the least term also tells its node.
     """
 
@@ -70,6 +72,7 @@ class Largest:
         return terms[0] if len(terms) == 1 else f"LEAST({f',{indent}'.join(terms)})"
 
     def node_of(self, term: str) -> str:
+        """Writes the node that a term stands for."""
         return self._sql.cast(f"MOD({term}, {self._nodes})", "int")
 
     def _cost(self, share: float) -> int:

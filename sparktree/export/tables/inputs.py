@@ -1,83 +1,99 @@
-"""Turns a feature's value, of any type, into the text or the double that the tables are walked with.
+"""Writes the Spark SQL that turns a feature's value, of any type, into the double that the walk reads.
 
-A double is a number for a cut, a code from 1 for a category, and 0 or 1 for "is present". Null is unknown.
+That double is a number for a cut, a code from 1 for a category, and 0 or 1 for whether the value is present.
+It is null for a value that is missing, and for a category that training never saw.
 """
+
+import zlib
+from typing import NamedTuple
 
 from sparktree.core.dtypes import NUMBERS, TIMES
 from sparktree.core.spec import Feature
-from sparktree.core.values import comparable_cuts
-from sparktree.export.sql.dialect import rounds_up
+from sparktree.core.values import comparable_cuts, rounds_up
 from sparktree.export.sql.dialects import SPARK
-from sparktree.export.tables.constants import Expression, Functions, choose, constant, place_of, typed_array
+from sparktree.export.tables.constants import constant, typed_array
+
+#: Up to this many texts are quicker to try one by one than to hash.
+_FEW_CATEGORIES = 12
 
 
-def as_text(value: Expression) -> Expression:
-    """The cast drops a collation, under which "a" could equal "A"."""
-    return value.cast("string")
+class Input(NamedTuple):
+    """One of the doubles that stand for a row."""
+
+    #: The feature's position among those that the model uses.
+    feature: int
+    asks_missing: bool
 
 
-def as_number(F: Functions, feature: Feature, value: Expression, asks_missing: bool) -> Expression:
+def as_input(feature: Feature, value: str, asks_missing: bool) -> str:
+    """Writes the double for `value`, which is the SQL that reads the feature."""
     if asks_missing:
-        return _presence(F, feature, value)
-    return _code(F, feature, value) if feature.categorical else _number(F, feature, value)
-
-
-def _presence(F: Functions, feature: Feature, value: Expression) -> Expression:
-    known = F.nanvl(value.cast("double"), F.lit(None)) if feature.family in NUMBERS else value
-    return choose(F, F.isnull(known), 0.0, 1.0)
+        return f"double({_is_present(feature, value)})"
+    if feature.categorical:
+        return _text_code(feature, value) if feature.family == "string" else _code(feature, value)
+    return _number(feature, value)
 
 
 def cuts_of(feature: Feature) -> list[float]:
-    """What the feature's thresholds become."""
+    """Returns what each of the feature's thresholds becomes, beside the doubles of `as_input`."""
     return _as_doubles(feature) if _fits_doubles(feature) else list(range(1, len(feature.values) + 1))
 
 
-def _number(F: Functions, feature: Feature, value: Expression) -> Expression:
+def _is_present(feature: Feature, value: str) -> str:
+    return f"isnotnull(nanvl(double({value}), NULL))" if feature.family in NUMBERS else f"isnotnull({value})"
+
+
+def _number(feature: Feature, value: str) -> str:
+    """A value that a double might round across a cut is replaced by its position among the cuts."""
+    exact = _exact(feature, value)
     if _fits_doubles(feature):
-        return F.nanvl(_double(F, feature, value), F.lit(None))
-    value = _exact(F, feature, value)
+        return f"nanvl(double({exact}), NULL)"
     cuts = feature.values if feature.family == "integer" else _as_integers(feature)
-    below = [value < cut + 1 if rounds_up(cut) else value <= cut for cut in cuts]
-    return _code_among(F, F.array(*below, _presence(F, feature, value) > 0), F.lit(True))
+    below = [
+        f"{exact} < {cut + 1}" if rounds_up(cut) else f"{exact} <= {SPARK.literal(cut, 'integer')}"
+        for cut in cuts
+    ]
+    return _position(f"array({', '.join(below)}, {_is_present(feature, value)})", "TRUE")
 
 
-def _code(F: Functions, feature: Feature, value: Expression) -> Expression:
+def _text_code(feature: Feature, value: str) -> str:
+    text = SPARK.as_category(feature, value)
+    if len(feature.values) <= _FEW_CATEGORIES:
+        return _position(constant(feature.values, "array<string>"), text)
+    # Spark searches a map key by key, so the categories are spread over many small maps, by a hash.
+    maps: list[dict[str, int]] = [{} for _ in range(1 << len(feature.values).bit_length())]
+    for code, category in enumerate(feature.values, 1):
+        maps[zlib.crc32(category.encode()) % len(maps)][category] = code
+    place = f"int(crc32(binary({text})) & {len(maps) - 1})"
+    return f"try_element_at(get({constant(maps, 'array<map<string,double>>')}, {place}), {text})"
+
+
+def _code(feature: Feature, value: str) -> str:
     if _fits_doubles(feature):
-        keys = constant(F, _as_doubles(feature), "array<double>")
-        return _code_among(F, keys, _double(F, feature, value) + 0.0)  # Adding zero turns -0.0 into 0.0.
-    keys = typed_array(F, feature.values, feature.dtype)
+        keys = constant(_as_doubles(feature), "array<double>")
+        return _position(keys, f"double({_exact(feature, value)}) + 0D")  # Adding zero turns -0.0 into 0.0.
+    keys, key = typed_array(feature.values, feature.dtype), SPARK.cast(value, feature.dtype)
     if feature.family in TIMES:
-        return _code_among(F, keys, _in_own_type(feature, value))
+        return _position(keys, key)
     # The column may now hold other numbers, which the feature's own type would round or could not hold.
-    in_range = (value >= F.array_min(keys)) & (value <= F.array_max(keys))
-    key = _in_own_type(feature, value)
-    return choose(F, in_range, choose(F, F.equal_null(key, value), _code_among(F, keys, key), None), None)
+    in_range = f"{value} >= array_min({keys}) AND {value} <= array_max({keys})"
+    return f"if({in_range}, if({key} <=> {value}, {_position(keys, key)}, NULL), NULL)"
 
 
-def _code_among(F: Functions, keys: Expression, key: Expression) -> Expression:
-    """Counted from 1, and null for a key that is absent."""
-    return F.nullif(place_of(F, keys, key), F.lit(0)).cast("double")
+def _position(keys: str, key: str) -> str:
+    """Writes a key's position in an array, counted from 1. It is null for a key that is absent."""
+    return f"double(nullif(array_position({keys}, {key}), 0))"
 
 
-def _in_own_type(feature: Feature, value: Expression) -> Expression:
-    return value.cast(SPARK.type_name(feature.dtype))
-
-
-def _exact(F: Functions, feature: Feature, value: Expression) -> Expression:
-    """The value as a number, with nothing rounded that training did not round."""
+def _exact(feature: Feature, value: str) -> str:
+    """Writes the value as a number, with nothing rounded that training did not round."""
     if feature.family in TIMES or feature.family == "float":
-        value = _in_own_type(feature, value)
+        value = SPARK.cast(value, feature.dtype)
     if feature.family == "timestamp_ntz":
-        day = F.unix_date(value.cast("date"))
-        hours = day.cast("bigint") * 24 + F.hour(value)
-        microseconds = (F.date_part(F.lit("SECOND"), value) * 1_000_000).cast("bigint")
-        return (hours * 60 + F.minute(value)) * 60_000_000 + microseconds
-    as_number = {"date": F.unix_date, "timestamp": F.unix_micros}.get(feature.family)
-    return as_number(value) if as_number else value
-
-
-def _double(F: Functions, feature: Feature, value: Expression) -> Expression:
-    return _exact(F, feature, value).cast("double")
+        minutes = f"(bigint(unix_date(date({value}))) * 24 + hour({value})) * 60 + minute({value})"
+        return f"(({minutes}) * 60000000 + bigint(date_part('SECOND', {value}) * 1000000))"
+    function = {"date": "unix_date", "timestamp": "unix_micros"}.get(feature.family)
+    return f"{function}({value})" if function else value
 
 
 def _as_doubles(feature: Feature) -> list[float]:
@@ -89,7 +105,7 @@ def _as_integers(feature: Feature) -> list[int]:
 
 
 def _fits_doubles(feature: Feature) -> bool:
-    """Whether values that are turned into doubles still compare with the feature's as they should."""
+    """Tells whether values that are turned into doubles still compare with the feature's as they should."""
     if feature.family == "integer" or feature.family in TIMES:
         return all(abs(each) < 2**53 for each in _as_doubles(feature))
     return not (feature.family == "decimal" and feature.categorical)

@@ -1,117 +1,89 @@
-"""The tables: a tree's tests as flat arrays.
+"""Lays out the splits of all a model's trees as flat arrays, for the walk to look up.
 
-A position is a test's number or, below zero, -1 - the node where a row ended. A test sends a row to
-`next[first + offset]`, where the offset depends on how the test reads its input.
+A row's position is the number of the split that it has reached or, once it has ended at a node, -1 - node.
+A split sends a row to `next[first[split] + offset]`. Splits are numbered by how they find that offset:
+
+1. Those that compare come first. The offset is 1 for an input above the split's cut, and else 0.
+2. Then come splits with an entry for every category. The offset is the category's code.
+3. The last name only a few of many categories. The offset is the code's place in that list, or else 0.
 """
 
-from collections.abc import Iterator, Sequence
-from enum import IntEnum
-from typing import Any, NamedTuple
+import numpy as np
 
-from sparktree.core.spec import Feature
-from sparktree.explain.view import Split, TreeView
-from sparktree.export.tables.inputs import cuts_of
+from sparktree.core.arrays import Array, starts_of
+from sparktree.core.fitted import FittedModel
+from sparktree.core.nodes import CUT, GROUPS, IS_MISSING
+from sparktree.export.tables.inputs import Input, cuts_of
 
-#: A test has an entry for each of its feature's categories, unless it names only a small part of many.
+#: A split has an entry for every category, unless it names under a quarter of more than 64.
 _FEW_CATEGORIES, _SMALL_PART = 64, 4
 
 
-class Reading(IntEnum):
-    #: The offset is 1 for an input above the test's cut, and else 0.
-    CUT = 0
-    #: The offset is the category's code.
-    CODE = 1
-    #: The offset is the place of the code among those that the test lists, from 1, and else 0.
-    LISTED = 2
-
-
-class Input(NamedTuple):
-    #: The feature's place among those that the tree uses.
-    feature: int
-    asks_missing: bool
-
-
 class Tables:
-    def __init__(self, view: TreeView, features: Sequence[Feature]) -> None:
-        """`features` are those that the tree uses, as their columns hold them."""
-        used = view.tree.used_features
-        self._places = {feature.name: place for place, feature in enumerate(used)}
-        self._codes = {each.name: {value: at for at, value in enumerate(each.values, 1)} for each in used}
-        self._cuts = {each.name: cuts_of(each) for each in used if not each.categorical}
+    """The arrays. Unless a comment says otherwise, they have shape (splits,)."""
 
-        # Tests that read alike are numbered together, so that a position tells how its test reads.
-        self._splits = splits = sorted(view.splits(), key=_reading)
-        self._numbers = {split.node: number for number, split in enumerate(splits)}
-        #: For each way of reading that is used, the first number past its tests.
-        self.readings = {_reading(split): number for number, split in enumerate(splits, 1)}
+    def __init__(self, model: FittedModel) -> None:
+        self._nodes = nodes = model.scoring_nodes
+        compared = np.flatnonzero((nodes.kind == CUT) | (nodes.kind == IS_MISSING))
+        grouped = np.flatnonzero(nodes.kind == GROUPS)
+        named = np.bincount(nodes.lookups(grouped)[0], minlength=len(grouped))
+        known = np.array([len(each.values) for each in model.used_features], int)[nodes.feature[grouped]]
+        is_listed = known > np.maximum(_FEW_CATEGORIES, _SMALL_PART * named)
+        coded, listed = grouped[~is_listed], grouped[is_listed]
 
-        inputs = sorted(set(map(self._input_of, splits)))
-        #: A row is two arrays. Its texts are coded only when a test asks, which for most it never does.
-        self.texts = [
-            each for each in inputs if features[each.feature].family == "string" and not each.asks_missing
+        #: The node of each split.
+        self.splits = splits = np.concatenate([compared, coded, listed])
+        #: The numbers of the first split of the second sort, and of the third.
+        self.first_coded, self.first_listed = len(compared), len(compared) + len(coded)
+        #: The position of a row that has reached each node, with shape (nodes,).
+        self.positions = -1 - np.arange(len(nodes))
+        self.positions[splits] = np.arange(len(splits))
+
+        keys = 2 * nodes.feature[splits] + (nodes.kind[splits] == IS_MISSING)
+        #: `input` is the place, among `inputs`, of the double that each split reads.
+        distinct, self.input = np.unique(keys, return_inverse=True)
+        self.inputs = [Input(key // 2, bool(key % 2)) for key in distinct.tolist()]
+        #: The cut of each split that compares.
+        self.cut = self._cuts(model, compared)
+
+        has_default = nodes.default[splits] > 0
+        default = self.positions[nodes.first_child[splits] + nodes.default[splits] - 1]
+        #: Where a null input goes: to the default branch or, if the row blends there, to None.
+        self.unknown = np.where(has_default, default, None)  # type: ignore[call-overload]
+        sizes = np.concatenate([np.full(len(compared), 2), known[~is_listed] + 1, named[is_listed] + 1])
+        self.first = starts_of(sizes)
+        #: A category that a split does not name takes the default branch or, failing that, ends there.
+        self.next = np.repeat(np.where(has_default, default, -1 - splits), sizes)
+        self._link(compared, 0, 0)
+        self._link(compared, 1, 1)
+        owners, codes, branches = nodes.lookups(coded)
+        self._link(coded[owners], codes, branches)
+        owners, codes, branches = nodes.lookups(listed)
+        starts = starts_of(named[is_listed])
+        self._link(listed[owners], 1 + np.arange(len(owners)) - starts[owners], branches)
+        #: The codes that each split of the third sort names.
+        self.listed = np.split(codes, starts[1:])
+
+    def branches(self) -> list[list[dict[str, float]]]:
+        """Lists, for each split, the positions `n` that a blended row goes on to, and their shares `w`."""
+        nodes = self._nodes
+        children, counts = nodes.children(self.splits), nodes.child_count[self.splits]
+        shares = nodes.weight[children] / np.repeat(nodes.weight[self.splits], counts)
+        parts = [
+            {"n": n, "w": w} for n, w in zip(self.positions[children].tolist(), shares.tolist(), strict=True)
         ]
-        self.numbers = sorted({*inputs} - {*self.texts})
-        indices = {each: at for at, each in enumerate(self.numbers)}
-        indices |= {each: -1 - at for at, each in enumerate(self.texts)}
-        #: For each test, an index into the numbers or, below zero, -1 - an index into the texts.
-        self.input = [indices[self._input_of(split)] for split in splits]
+        return [parts[start : start + count] for start, count in zip(starts_of(counts), counts, strict=True)]
 
-        self.cut = [self._cut_of(split) for split in splits if _reading(split) == Reading.CUT]
-        self.listed = [list(self._named(split)) for split in splits if _reading(split) == Reading.LISTED]
-        self.first: list[int] = []
-        self.next: list[int] = []
-        for split in splits:
-            self.first.append(len(self.next))
-            self.next += self._following(split)
-        #: Where a null input goes: to the default branch or, if there is none, to null.
-        self.unknown = [self.position(split.otherwise.child) if split.otherwise else None for split in splits]
+    def _link(self, nodes: Array, offsets: Array | int, branches: Array | int) -> None:
+        """Makes these offsets of these nodes' splits lead down these branches."""
+        children = self._nodes.first_child[nodes] + branches
+        self.next[self.first[self.positions[nodes]] + offsets] = self.positions[children]
 
-    def position(self, node: int) -> int:
-        return self._numbers.get(node, -1 - node)
-
-    def codes(self, feature: Feature, categories: Sequence[Any]) -> list[int]:
-        return [self._codes[feature.name][each] for each in categories]
-
-    def branches(self) -> Iterator[list[dict[str, Any]]]:
-        """For each test, the positions that a blended row goes on to, and their shares."""
-        for split in self._splits:
-            yield [{"n": self.position(branch.child), "w": branch.share} for branch in split.branches]
-
-    def _input_of(self, split: Split) -> Input:
-        return Input(self._places[split.feature.name], split.asks_missing)
-
-    def _cut_of(self, split: Split) -> float:
-        if split.asks_missing:
-            return 0.0
-        name = split.feature.name
-        return float(self._cuts[name][self._codes[name][split.branches[0].value] - 1])
-
-    def _named(self, split: Split) -> dict[int, int]:
-        """The position for each code that a branch asks for."""
-        return {
-            code: self.position(branch.child)
-            for branch in split.asked
-            for code in self.codes(split.feature, branch.value)
-        }
-
-    def _following(self, split: Split) -> list[int]:
-        """The test's part of `next`."""
-        reading = _reading(split)
-        if reading == Reading.CUT:
-            return [self.position(branch.child) for branch in split.branches]
-        named = self._named(split)
-        others = self.position(split.otherwise.child) if split.otherwise else -1 - split.node
-        if reading == Reading.LISTED:
-            return [others, *named.values()]
-        return [named.get(code, others) for code in range(len(split.feature.values) + 1)]
-
-
-def count_named(split: Split) -> int:
-    return sum(len(branch.value) if branch.operator == "in" else 1 for branch in split.branches)
-
-
-def _reading(split: Split) -> Reading:
-    if split.asks_missing or not split.feature.categorical:
-        return Reading.CUT
-    is_sparse = len(split.feature.values) > max(_FEW_CATEGORIES, _SMALL_PART * count_named(split))
-    return Reading.LISTED if is_sparse else Reading.CODE
+    def _cuts(self, model: FittedModel, compared: Array) -> Array:
+        """A split that asks whether a value is missing cuts at 0, below the 1 of a value that is present."""
+        nodes = self._nodes
+        by_feature = [[0, *([] if each.categorical else cuts_of(each))] for each in model.used_features]
+        starts = starts_of(np.array([len(cuts) for cuts in by_feature], int))
+        codes = np.where(nodes.kind[compared] == CUT, nodes.cut[compared], 0)
+        every_cut = np.array([cut for cuts in by_feature for cut in cuts], np.float64)
+        return every_cut[starts[nodes.feature[compared]] + codes]

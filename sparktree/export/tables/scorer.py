@@ -1,81 +1,85 @@
-"""What the tables give for a row: the result at the node where it ends or, if it blends, over its ends."""
+"""Writes the lambda functions that take a row's inputs to the output that is wanted."""
 
-from collections.abc import Sequence
+import numpy as np
 
-from sparktree.core.spec import Feature
-from sparktree.explain.view import TreeView
-from sparktree.export.limits import count_terms, require_within
+from sparktree.core.fitted import FittedModel
+from sparktree.core.nodes import LEAF
+from sparktree.explain.view import HANDICAP
+from sparktree.export.combiner import Combiner
+from sparktree.export.limits import require_within
 from sparktree.export.outputs import Output
-from sparktree.export.sql.dialects import SPARK
-from sparktree.export.tables.blend import BlendedWalk
-from sparktree.export.tables.constants import (
-    Expression,
-    Functions,
-    as_texts,
-    choose,
-    constant,
-    matrix,
-    struct,
-    typed_array,
-)
-from sparktree.export.tables.functions import SqlFunctions
+from sparktree.export.sql.dialects import SPARK, UNCOMPILED_TRUE
+from sparktree.export.sql.expression import answer_of_sums
+from sparktree.export.tables.constants import constant, typed_array
 from sparktree.export.tables.layout import Tables
-from sparktree.export.tables.walk import Walk
+from sparktree.export.tables.walk import to_ends, to_parts
 
-MAX_TERMS = 2_000_000
+#: Spark holds each number of the tables as an object, on the driver and in every task.
+MAX_NUMBERS = 2_000_000
+
+#: A condition that holds, to put around the whole expression. Over rows that the driver holds, Spark runs an
+#: expression before it folds constants, and so would parse the tables for each row, unless it has a subquery.
+ALWAYS = f"(SELECT TRUE) AND {UNCOMPILED_TRUE}"
 
 
 class TableScorer:
-    def __init__(self, F: Functions, view: TreeView, features: Sequence[Feature]) -> None:
-        """`features` are those that the tree uses, as their columns hold them."""
-        require_within(MAX_TERMS, count_terms(view), "terms", SPARK.title)
-        self.F, self.view, self.tables = F, view, Tables(view, features)
+    """Scores a row by a chain of functions, each of which takes the result of the one before.
 
-    def score(self, numbers: Expression, texts: Expression, wanted: Output) -> Expression:
-        """The arrays of inputs are read outside every lambda, whose names could hide a column."""
-        F, tree = self.F, self.view.tree
-        # The walks are text even for a Column, where each function would cost several calls to the JVM.
-        sql = SqlFunctions()
-        walk = Walk(sql, self.view, self.tables)
-        to_end = F.expr(sql.lambda_text(walk.end)) if tree.depth else None
-        row = self._row(numbers, texts, walk)
-        scored = F.get(self._results(wanted), 0 if to_end is None else self._applied(to_end, row))
-        if tree.blends:
-            blend = F.expr(sql.lambda_text(lambda x: BlendedWalk(walk).result(x, wanted)))
-            scored = F.coalesce(scored, self._applied(blend, row))
-        # Over rows that the driver holds, Spark runs an expression before it folds constants, and so would
-        # parse the JSON again for each row. It does not when the expression has a subquery.
-        return choose(F, F.expr("(SELECT TRUE)"), scored, None)
+    Spark compiles each function into a method of its own, and so none grows too long. A model that blends
+    has a second chain, for the rows to which the first gives null.
+    """
 
-    def _row(self, numbers: Expression, texts: Expression, walk: Walk) -> Expression:
-        """All of the user's that the walks read."""
-        F, label = self.F, self.view.label
-        return struct(
-            F,
-            numbers=numbers.cast("array<double>"),
-            texts=texts,
-            vocabularies=constant(F, walk.vocabularies, "array<array<map<string,double>>>"),
-            named=constant(F, walk.named, "array<array<string>>"),
-            labels=typed_array(F, label.classes, label.dtype),
-        )
+    def __init__(self, model: FittedModel, wanted: Output) -> None:
+        self._model, self._wanted = model, wanted
+        self._columns = Combiner(model, SPARK).columns(wanted)
+        tables = Tables(model)
+        numbers = len(tables.next) + 4 * len(tables.splits) + len(model.nodes) * len(self._columns)
+        require_within(MAX_NUMBERS, numbers, "numbers in its tables", SPARK.title)
+        #: The first function of each chain takes an array of these.
+        self.inputs = tables.inputs
+        self.chains = [[to_ends(model, tables), *self._from_ends()]]
+        if model.blends:
+            self.chains.append([to_parts(model, tables), *self._from_parts()])
 
-    def _applied(self, function: Expression, argument: Expression) -> Expression:
-        return self.F.get(self.F.call_function("transform", self.F.array(argument), function), 0)
+    def _from_ends(self) -> list[str]:
+        if self._model.kind == "tree":
+            return [f"ends -> {self._result_at('ends[0]')}"]
+        return self._combined("ends", "(total, node) -> total + get(numbers, node)")
 
-    def _results(self, wanted: Output) -> Expression:
-        """An array: for each node, the result of a row that ends there."""
-        F, answers, label = self.F, self.view.tree.answers, self.view.label
-        if wanted.kind == "leaf":
-            return constant(F, list(range(len(answers))), "array<int>")
-        if wanted.kind == "number":
-            return constant(F, answers[:, wanted.column].tolist(), "array<double>")
-        if wanted.kind == "probabilities":
-            return matrix(F, answers)
-        predictions = self.view.tree.predictions(answers)
+    def _from_parts(self) -> list[str]:
+        if self._wanted.kind == "leaf":
+            share = f"part.w * (1 - {SPARK.double(HANDICAP)} * ~part.n)"
+            claim = f"named_struct('share', {share}, 'node', ~part.n)"
+            return [f"parts -> array_max(transform(parts, part -> {claim})).node"]
+        return self._combined("parts", "(total, part) -> total + part.w * get(numbers, ~part.n)")
+
+    def _result_at(self, node: str) -> str:
+        """Writes the result of a row that ends at this node of a single tree. All are worked out here."""
+        model, kind = self._model, self._wanted.kind
+        if kind == "leaf":
+            return node
+        if kind == "number":
+            return f"get({constant(model.answers[:, self._wanted.column], 'array<double>')}, {node})"
+        results = {}
+        if kind != "probabilities":
+            results["prediction"] = typed_array(model.predictions(model.answers), model.spec.label.dtype)
+        if kind != "prediction":
+            results["probabilities"] = constant(model.answers, "array<array<double>>")
+        if kind != "both":
+            return f"get({results[kind]}, {node})"
+        fields = ", ".join(f"'{name}', get({table}, {node})" for name, table in results.items())
+        return f"if(isnull({node}), NULL, named_struct({fields}))"
+
+    def _combined(self, places: str, add: str) -> list[str]:
+        """Writes two functions: from the places where a row ends to its sums, and from those onwards."""
+        model, wanted = self._model, self._wanted
+        can_end = (model.nodes.kind == LEAF) | model.nodes.blends()
+        table = constant(np.where(can_end, model.answers.T[self._columns], 0), "array<array<double>>")
+        sums = {column: f"sums[{at}]" for at, column in enumerate(self._columns)}
+        answer = answer_of_sums(model, SPARK, wanted, sums)
         if wanted.kind == "prediction":
-            return typed_array(F, predictions, label.dtype)
-        both = [
-            {"a": text, "b": row} for text, row in zip(as_texts(predictions), answers.tolist(), strict=True)
+            answer = SPARK.cast(answer, model.spec.label.dtype)
+        return [
+            f"{places} ->\ntransform({table}, numbers -> aggregate({places}, 0D, {add}))",
+            f"sums ->\nif(isnull(sums[0]), NULL, {answer})",
         ]
-        typed = f"array<struct<prediction: {SPARK.type_name(label.dtype)}, probabilities: array<double>>>"
-        return constant(F, both, "array<struct<a: string, b: array<double>>>").cast(typed)

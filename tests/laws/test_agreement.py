@@ -1,0 +1,26 @@
+"""Every scorer agrees with `predict`, on nulls, on unseen values and on rows that lie on a cut.
+
+These are the quick scorers. tests/engines runs every case on Spark, PostgreSQL and JPMML as well, and
+tests/mlflow on MLflow's oldest and newest releases.
+"""
+
+from tests.laws.cases import SHAPES, every_case, every_model, trained
+from tests.support import engines
+from tests.support.random_trees import with_awkward_rows
+
+
+@every_case(shapes=["rare class", "number, nulls"])
+def test_sql_on_duckdb_agrees(kind, shape, seed):
+    table, model = trained(kind, shape, seed, rows=300)
+    rows = with_awkward_rows(model, table[:100], 300, seed)
+    engines.assert_sql_agrees(model, rows, "duckdb", engines.on_duckdb)
+
+
+@every_model
+def test_transform_the_column_and_sql_agree_on_spark(spark, kind):
+    table, model = trained(kind, SHAPES["many classes, nulls"], seed=0, rows=300)
+    rows = with_awkward_rows(model, table[:100], 300)
+    df = spark.createDataFrame(rows)
+    engines.assert_udf_agrees(model, rows, df)
+    engines.assert_column_agrees(model, rows, df)
+    engines.assert_agrees(model, rows, *engines.select_from(df, [model.to_sql()]))
