@@ -92,14 +92,15 @@ class ClassificationReport(Report):
         sliders = []
         for at in largest_first[:_WIDEST_MATRIX]:
             inside, flagged = matrix[at].sum(), matrix[:, at].sum() / matrix.sum()
-            points = self._curves[at].operating_points(also_at_share=flagged)
+            curve = self._curves[at]
+            points = curve.operating_points(also_at_share=flagged)
             sliders.append(
                 {
                     "name": f"{show(self.label)} = {names[at]}",
                     "inside": float(inside),
                     "outside": float(matrix.sum() - inside),
                     "flagged": float(flagged),
-                    "stops": [[_rounded_down(each.threshold), *astuple(each)[1:]] for each in points],
+                    "stops": [[curve.spell(each.threshold), *astuple(each)[1:]] for each in points],
                 }
             )
         return sliders
@@ -208,19 +209,14 @@ class ClassificationReport(Report):
         ]
 
     def _thresholds(self, outcome: str) -> list[Section]:
+        (curve,) = self._curves.values()
         title, points = f"Thresholds for {outcome}", self.thresholds
         if len(points) > _MOST_THRESHOLDS:
             title += ", at each 5% of recall"
             points = list(dict.fromkeys(map(self.at_recall, _RECALLS)))
         rows = [
-            [_rounded_down(each.threshold), *map(percent, (each.share, each.precision, each.recall))]
+            [curve.spell(each.threshold), *map(percent, (each.share, each.precision, each.recall))]
             for each in points
         ]
         note = "A row is flagged if its probability is at or above the threshold."
         return [Section(title, [["threshold", "flagged", "precision", "recall"], *rows], ">>>>", note)]
-
-
-def _rounded_down(threshold: float) -> str:
-    """Rounds down, so that the threshold, typed in as it is printed, still flags its own rows."""
-    places = max(4, 2 - int(np.log10(threshold))) if threshold > 0 else 4
-    return f"{np.floor(threshold * 10.0**places + 1e-9) / 10.0**places:.{places}f}"

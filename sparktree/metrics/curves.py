@@ -11,6 +11,8 @@ from sparktree.core.ranks import Ranks, area_under_curve
 
 _DECILES = np.arange(1, 11) / 10
 _MOST_THRESHOLDS = 200
+#: A model takes probabilities that agree to so many decimals for equal, when it compares with a threshold.
+_MOST_DECIMALS = 12
 
 
 @dataclass(frozen=True)
@@ -104,6 +106,15 @@ class Curve:
     def at_recall(self, recall: float) -> OperatingPoint:
         """Returns the point with the highest threshold whose recall is at least this."""
         return self._point(int(np.searchsorted(self._recall, recall - 1e-12)))
+
+    def spell(self, threshold: float) -> str:
+        """Spells one of the thresholds so that, typed in as it is printed, it flags the very same rows."""
+        lower = self._probabilities[self._probabilities < threshold].max(initial=-1)
+        for places in range(4, _MOST_DECIMALS + 1):
+            rounded_down = np.floor(threshold * 10.0**places + 1e-9) / 10.0**places
+            if rounded_down > lower:
+                break
+        return f"{rounded_down:.{places}f}"
 
     def _point(self, at: int) -> OperatingPoint:
         columns = self._probabilities, self._share, self._precision, self._recall, self._fallout

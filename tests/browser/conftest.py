@@ -112,6 +112,11 @@ class Page:
         self.press("CONTROL+a", "DELETE")
         self.find("#search").send_keys(text)
 
+    def wait_for(self, holds):
+        from selenium.webdriver.support.wait import WebDriverWait
+
+        WebDriverWait(self.driver, 20, 0.05).until(lambda _: holds())
+
     def is_in_view(self, selector):
         box = self.each(selector, "it.getBoundingClientRect().toJSON()")[0]
         return box["height"] > 0 and box["top"] >= 0 and box["bottom"] <= self.each("html", "innerHeight")[0]

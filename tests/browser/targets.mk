@@ -1,11 +1,20 @@
 .PHONY: test-browser
 
-# Playwright only drives the system's Chromium here: it downloads no browser of its own.
+GECKODRIVER := $(abspath .cache/geckodriver)
+BROWSER_PROGRAMS := chromium chromedriver firefox-esr dot pdftotext
+BROWSER_PACKAGES := chromium chromium-driver firefox-esr graphviz poppler-utils fonts-dejavu-core
+
+# Selenium only drives the system's browsers here, and downloads nothing. Debian has no geckodriver, so that
+# comes from conda-forge unless one is on PATH.
 test-browser: install
-	@if ! { command -v chromium && command -v dot; } >/dev/null; then \
-		test "$$(id -u)" = 0 || { echo "Install Chromium and Graphviz: chromium and dot must be on PATH." >&2; exit 1; }; \
+	@for program in $(BROWSER_PROGRAMS); do command -v $$program >/dev/null || missing="$$missing $$program"; done; \
+	if [ -n "$$missing" ]; then \
+		test "$$(id -u)" = 0 || { echo "Not on PATH:$$missing. On Debian, install $(BROWSER_PACKAGES)." >&2; exit 1; }; \
 		apt-get update -qq && DEBIAN_FRONTEND=noninteractive \
-			apt-get install -y -qq --no-install-recommends chromium graphviz fonts-dejavu-core; \
+			apt-get install -y -qq --no-install-recommends $(BROWSER_PACKAGES); \
 	fi
-	$(BIN)/pip install --quiet playwright
-	$(BIN)/pytest tests/browser
+	@command -v geckodriver >/dev/null || test -x $(GECKODRIVER)/bin/geckodriver || { \
+		command -v micromamba >/dev/null || { echo "Put geckodriver, or micromamba to install it, on PATH." >&2; exit 1; }; \
+		micromamba create --yes --quiet --prefix $(GECKODRIVER) --channel conda-forge geckodriver; }
+	$(BIN)/pip install --quiet "selenium>=4.36"
+	PATH="$$PATH:$(GECKODRIVER)/bin" $(BIN)/pytest tests/browser

@@ -24,3 +24,25 @@ def test_a_regressor_is_scored_and_a_wrong_metric_is_named(spark):
         TreeEvaluator().evaluate(scored)
     with pytest.raises(SparktreeError, match="one of auc"):
         TreeEvaluator(metricName="areaUnderROC")
+
+
+def test_deviance_pinball_loss_and_coverage_agree_with_scikit_learn(spark):
+    actual, predicted = [0.0, 1.0, 4.0, 2.0, 7.0], [0.5, 1.0, 2.5, 3.0, 4.0]
+    scored = spark.createDataFrame(
+        list(zip(actual, predicted, strict=True)), "label double, prediction double"
+    )
+    deviance = TreeEvaluator(metricName="deviance", tweediePower=1.3)
+    pinball = TreeEvaluator(metricName="pinball_loss", quantile=0.9)
+    coverage = TreeEvaluator(metricName="coverage")
+    assert [each.evaluate(scored) for each in (deviance, pinball, coverage)] == pytest.approx(
+        [
+            metrics.mean_tweedie_deviance(actual, predicted, power=1.3),
+            metrics.mean_pinball_loss(actual, predicted, alpha=0.9),
+            3 / 5,
+        ]
+    )
+    assert (deviance.isLargerBetter(), pinball.isLargerBetter()) == (False, False)
+    with pytest.raises(SparktreeError, match="needs the quantile"):
+        TreeEvaluator(metricName="pinball_loss").evaluate(scored)
+    with pytest.raises(SparktreeError, match="Tune by pinball_loss"):
+        coverage.isLargerBetter()

@@ -7,13 +7,27 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from pyspark.ml import PipelineModel
+from pyspark.ml.feature import SQLTransformer
 from pyspark.sql import Observation
 from pyspark.sql import functions as F
 from sklearn import metrics
 
-from sparktree import SparktreeError, SparktreeWarning, Tree, TreeClassifierModel, drift, evaluate, segments
+from sparktree import (
+    Forest,
+    ForestClassifierModel,
+    SparktreeError,
+    SparktreeWarning,
+    Tree,
+    TreeClassifierModel,
+    drift,
+    evaluate,
+    report,
+    segments,
+)
 from sparktree.metrics.drift import Drift
 from sparktree.spark.score import score
+from tests.laws.cases import SHAPES
 from tests.support.random_trees import FEATURES, LABELS, random_rows, random_tree
 from tests.support.reading import churn_tree
 
@@ -106,3 +120,23 @@ def test_rule_filters_run_in_spark_sql(spark):
     rules = churn_tree().rules()
     counts = spark.createDataFrame(rows).selectExpr(*(f"count_if({rule.filter})" for rule in rules)).first()
     assert dict(zip((rule.leaf for rule in rules), counts, strict=True)) == {1: 1, 4: 1, 5: 0, 6: 1}
+
+
+def test_a_report_on_a_pipeline_takes_three_passes_and_is_the_same_as_in_memory(spark):
+    shape = SHAPES["two classes"]
+    forest, table = Forest.fit(shape.table(0, 400), numTrees=5), shape.table(1, 300)
+    reads = spark.sparkContext.accumulator(0)
+
+    def count_reads(batches):
+        for batch in batches:
+            reads.add(len(batch))
+            yield batch
+
+    df = spark.createDataFrame(table).withColumnRenamed("size", "raw").repartition(2)
+    rename = SQLTransformer(statement="SELECT *, raw AS size FROM __THIS__")
+    pipeline = PipelineModel([rename, ForestClassifierModel.from_forest(forest)])
+    found, expected = report(pipeline, df.mapInArrow(count_reads, df.schema)), report(forest, table)
+
+    assert reads.value == 3 * 300
+    assert found.to_text() == expected.to_text()
+    assert drift(pipeline, df, reference=df).psi == pytest.approx(0, abs=1e-3)
