@@ -162,8 +162,8 @@ def _about(model: FittedModel) -> Section:
     rows += [[show(each.name), signs[each.monotone]] for each in model.spec.features if each.monotone]
     for name, value in model.training.items():
         if isinstance(value, str | int | float) and not name.startswith("oob_"):
-            rows.append([printable(name), number(value) if name == "rows" else show(value)])
-    return Section("The model and its settings", rows, "<<", is_page_only=True)
+            rows.append([printable(name), number(value) if name == "rows" or type(value) is float else show(value)])
+    return Section("The model and its settings", rows, "<<", style="settings", is_page_only=True)
 
 
 def _blind_spot_section(model: FittedModel, spots: list[BlindSpot], quantile: float | None) -> Section:
@@ -223,34 +223,27 @@ def _tree_section(tree: Tree, sample: Sample, is_the_model: bool) -> Section:
     rows, weight, outcome = sum_by(ends, np.stack(addends), len(tree.nodes))
     shares, actual = tree.nodes.over_leaves(rows) / rows.sum(), outcome / weight
     axis = Axis.around("", [captions.estimates, actual])
-    predicts = ["predicts"] * bool(tree.classes)
-    table: list[list[str | Cell]] = [["condition", "rows", *predicts, "", "estimate", "actual"]]
+    table: list[list[str | Cell]] = [["condition", "rows", "", "estimate", "actual"]]
     for line in outline(captions.view):
-        node, marks, figures = line.node, [], ["", ""]
+        node, text, marks, figures = line.node, line.title, [], ["", ""]
         if not line.is_open:
-            marks, figures[0] = (
-                [Mark("dot", start=axis.place(captions.estimates[node]))],
-                captions.figure(captions.estimates[node]),
-            )
+            text += f" → {captions.prediction(node)}" if tree.classes else ""
+            marks.append(Mark("dot", start=axis.place(captions.estimates[node])))
+            figures[0] = captions.figure(captions.estimates[node])
         if weight[node] and not line.is_open:
             marks.append(Mark("ring", ACTUAL, axis.place(actual[node])))
             figures[1] = captions.figure(actual[node])
-        title = Cell(line.title, style="branch" * line.is_open, indent=line.depth)
-        prediction = ["" if line.is_open else captions.prediction(node)] * len(predicts)
-        table.append([title, percent(shares[node]), *prediction, Cell(marks=marks, style="extra"), *figures])
-    note = f"Estimates and actual figures are the {captions.statistic} of {captions.subject}, on these rows."
-    if not is_the_model:
-        note += f" The tree keeps {percent(tree.training['fidelity'])} of the variance of the model's answers"
-        agreement = tree.training.get("agreement")
-        note += (
-            "."
-            if agreement is None
-            else f", and predicts the same class for {percent(agreement)} of the rows."
-        )
-    title = (
-        "The tree itself"
-        if is_the_model
-        else f"A tree of {counted(tree.num_leaves, 'leaf', 'leaves')} that follows the model"
-    )
+        condition = Cell(text, style="branch" * line.is_open, indent=line.depth)
+        table.append([condition, percent(shares[node]), Cell(marks=marks, style="extra"), *figures])
+    title = "The tree itself" if is_the_model else _fidelity(tree)
+    note = f"Estimates and actual figures are the {captions.statistic} of {captions.subject}."
     legend = [(Mark("dot"), "estimate"), (Mark("ring", ACTUAL), "actual")]
-    return Section(title, table, "<>" + "<" * len(predicts) + "<>>", note, legend=legend, style="wide")
+    return Section(title, table, "<><>>", note, legend=legend, style="wide outline")
+
+
+def _fidelity(tree: Tree) -> str:
+    size, kept = counted(tree.num_leaves, "leaf", "leaves"), percent(tree.training["fidelity"])
+    words = f"A tree of {size} that follows {kept} of the variance of the model's answers"
+    if "agreement" in tree.training:
+        words += f", and its class for {percent(tree.training['agreement'])} of the rows"
+    return words

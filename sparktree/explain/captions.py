@@ -53,9 +53,13 @@ class Captions:
         return not np.allclose(self.view.rows, self.weight, rtol=1e-6, atol=0)
 
     @property
+    def is_distilled(self) -> bool:
+        """Whether the tree never saw a label, so that its observed figures are a larger model's answers."""
+        return "fidelity" in self.tree.training
+
+    @property
     def _counts_rows(self) -> bool:
-        """A distilled tree never saw a label, so its classes hold probabilities and no rows."""
-        return not self.is_weighted and "fidelity" not in self.tree.training
+        return not (self.is_weighted or self.is_distilled)
 
     @cached_property
     def estimates_differ(self) -> bool:
@@ -65,7 +69,7 @@ class Captions:
     def note(self) -> str:
         """Says what the estimates are, and why they may differ from the observed figures."""
         training, figure = self.tree.training, f"{self.statistic} of {self.subject}"
-        if "fidelity" in training:
+        if self.is_distilled:
             source, kept = show(training.get("distilled_from")), percent(training["fidelity"])
             return f"Estimates are the mean answers of a larger {source}, and keep {kept} of their variance."
         if not self.estimates_differ:

@@ -106,7 +106,8 @@ class Rules(list[Rule]):
 
     def _repr_html_(self) -> str:
         captions = self._captions
-        rows = [["leaf", "if", f"then {show(self._label.name)}", "rows", "estimate", "observed", "lift"]]
+        observed = "larger model" if captions.is_distilled else "observed"
+        rows = [["leaf", "if", f"then {show(self._label.name)}", "rows", "estimate", observed, "lift"]]
         for rule in self:
             figures = map(captions.figure, (rule.estimate, captions.observed[rule.leaf]))
             words = [str(rule.leaf), rule.text, captions.prediction(rule.leaf), count(rule.rows)]

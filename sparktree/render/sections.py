@@ -33,7 +33,7 @@ class Section(NamedTuple):
     chart: Chart | None = None
     #: Marks that the table or the chart uses, each with its meaning.
     legend: Sequence[tuple[Mark, str]] = ()
-    #: Classes of `templates/sections.css`: "wide", "alert", "matrix" or "folded".
+    #: Classes of `templates/sections.css`, such as "wide", "alert" or "folded".
     style: str = ""
     #: Whether plain text leaves it out.
     is_page_only: bool = False

@@ -4,7 +4,7 @@ from sparktree.core.fitted import FittedModel
 from sparktree.explain.captions import headline
 from sparktree.explain.display import number, percent, printable, show
 from sparktree.explain.importances import feature_importances
-from sparktree.render.charts import Axis, Chart, Mark, Series
+from sparktree.render.charts import GREY, Axis, Chart, Mark, Series
 from sparktree.render.sections import Cell, Section, as_fragment, as_text
 
 _MOST_FEATURES = 15
@@ -34,8 +34,9 @@ def training_sections(model: FittedModel) -> list[Section]:
         rounds = range(1, len(losses) + 1)
         across = Axis.around("round", [0, max(len(losses), 5)])
         kept = min(model.training.get("rounds", len(losses)), len(losses))
-        last = Series(Mark("dot"), [kept], [losses[kept - 1]])
-        chart = Chart(across, Axis.around("loss", losses), [Series(Mark("line"), rounds, losses), last])
+        up = Axis.around("loss", losses)
+        last = Series(Mark("dashes", GREY), [kept, kept], [up.low, up.high])
+        chart = Chart(across, up, [Series(Mark("line"), rounds, losses), last])
         note = "The loss on validation rows after each round. Lower is better."
         sections.append(
             Section("Learning curve", note=note, chart=chart, legend=[(last.look, "last round kept")])
@@ -50,4 +51,4 @@ def _sections(model: FittedModel) -> list[Section]:
     largest = max((share for _, share in shares), default=1)
     rows = [[name, Cell(marks=[Mark("bar", end=share / largest)]), percent(share)] for name, share in shares]
     importances = Section("", [["feature", "", "importance"], *rows], "<<>")
-    return [Section(headline(model)), *training_sections(model), importances]
+    return [Section(headline(model)), *training_sections(model), *[importances] * bool(rows)]

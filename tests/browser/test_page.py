@@ -159,6 +159,10 @@ def test_all_that_is_open_is_printed(visit):
     assert "Expand all" not in printed
 
 
+def test_a_tree_of_a_few_dozen_leaves_is_printed_whole_as_it_opens(visit):
+    assert len(set(re.findall(r"leaf (\d+)", visit(chain_tree(33).to_html()).printed()))) == 34
+
+
 def test_a_regression_page_shows_its_number_once(visit):
     page = visit(Tree.from_dict({"x": {1: -10, 2: 0, 3: 40}}, regression=True).to_html())
     page.click("[data-sort=lift]")

@@ -38,6 +38,7 @@ def _node(captions: Captions, colours: Colours, line: Line) -> dict[str, Any]:
         "title": line.title,
         "values": _values(captions, node),
         "isLeaf": bool(view.is_leaf[node]),
+        "leaves": int(view.leaves_under[node]),
         "ending": line.ending,
         "prediction": captions.prediction(node),
         "colour": colours.of_prediction(node),

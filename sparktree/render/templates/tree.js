@@ -6,8 +6,10 @@ const byId = (id) => document.getElementById(id);
 const { nodes, conditions } = JSON.parse(byId("data").textContent);
 const rowHeight = () => parseFloat(getComputedStyle(document.body).getPropertyValue("--row"));
 const ROWS_AROUND_VIEW = 100;
-const FIRST_ROWS = 21;
+// A tree of up to 50 leaves starts wholly open. A larger one starts with its busiest splits.
+const FIRST_ROWS = nodes.length < 100 ? nodes.length : 21;
 const RULES_AT_ONCE = 15;
+const RULES_IN_PRINT = 200;
 // Down to this depth every level has a guide line. Below it, each node says how deep it is.
 const SHALLOW = 10;
 
@@ -47,7 +49,9 @@ const pathOf = (node, part) => node.path.map((at) => conditions[at][part]);
 
 function makeRow(node) {
   const rails = make("span", "rails");
-  const note = [node.depth > SHALLOW && `depth ${node.depth}`, node.ending].filter(Boolean).join(" · ");
+  const isShut = node.children.length && !node.children.some((child) => child.isVisible);
+  const ending = isShut ? `… ${spelled(node.leaves)} leaves` : node.ending;
+  const note = [node.depth > SHALLOW && `depth ${node.depth}`, ending].filter(Boolean).join(" · ");
   const bar = make("span", "bar");
   for (const [colour, share] of node.bar) {
     Object.assign(bar.appendChild(make("i")).style, { background: colour, width: `${100 * share}%` });
@@ -158,7 +162,7 @@ function drawDetail() {
   byId("path").replaceChildren(...pathOf(node, "text").map((text) => make("li", "", text)));
   byId("figures").replaceChildren(
     line(["The model's estimate"], "", node.estimate[1]),
-    line(["Observed in training"], "", node.observed[1]),
+    line([byId("observed-name").textContent], "", node.observed[1]),
     line(["Lift over all rows"], "", node.lift[1]),
     line(["Training rows"], node.rows[1], node.rows[2]),
     ...node.classes.map(([colour, name, rows, share]) => line([dot(colour), name], rows, share)),
@@ -279,8 +283,9 @@ function drawRules() {
   const { key, sign } = ruleOrder;
   const matching = leaves.filter((node) => !query || node.isUnderMatch);
   matching.sort((one, other) => sign * (one[key][0] - other[key][0]) || one.id - other.id);
-  // On paper, every leaf that is open in the tree has its rule too.
-  const shown = matching.filter((node, place) => place < rulesShown || (isPrinting && node.isVisible));
+  // Paper has no button for more. It gets a long list, and the rule of every leaf that is open in the tree.
+  const isPrinted = (node, place) => isPrinting && (node.isVisible || place < RULES_IN_PRINT);
+  const shown = matching.filter((node, place) => place < rulesShown || isPrinted(node, place));
   const part = shown.length < matching.length ? `${spelled(shown.length)} of ` : "";
   byId("rules").replaceChildren(...shown.map(makeRule));
   byId("rule-count").textContent = part + spelled(matching.length) + (query ? " that match the search" : "");
