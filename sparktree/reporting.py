@@ -126,7 +126,7 @@ def report(
         HOW_GOOD: judged.pop(HOW_GOOD),
         WHERE_IT_ERRS: [*judged.pop(WHERE_IT_ERRS), _blind_spot_section(model, spots, quantile)],
         "What it relies on": _importance_sections(ranked),
-        "How features move it": _dependence_sections(model, dependences, quantile),
+        "How features move it": _dependence_sections(model, dependences),
         "As a small tree": [_tree_section(small, sample, is_small)] if small else [],
         **judged,
         "How it was trained": [_about(model), *training_sections(model)],
@@ -147,6 +147,8 @@ def _cautions(model: FittedModel, evaluation: Report, sample: Sample) -> list[Se
         cautions.append(Section(doubt, style="alert"))
     if evaluation.drift and evaluation.drift.is_large:
         cautions.append(Section("These rows differ from the training rows. See Drift, below.", style="alert"))
+    if quantile := getattr(evaluation, "quantile", None):
+        cautions.append(Section(f"The model predicts the {percent(quantile)} quantile. Actual figures are means."))
     if not sample.is_whole:
         parts = "Blind spots, importances, dependence and the small tree"
         cautions.append(Section(f"{parts} come from a sample of {counted(len(sample), 'distinct row')}."))
@@ -169,7 +171,7 @@ def _about(model: FittedModel) -> Section:
 def _blind_spot_section(model: FittedModel, spots: list[BlindSpot], quantile: float | None) -> Section:
     if not spots:
         return Section(
-            "No blind spot: in no category or band of a main feature is it off by more than chance."
+            "No blind spot was found among the categories and bands of the main features."
         )
     if quantile is not None:
         subject, spell = "coverage", percent
@@ -198,17 +200,13 @@ def _importance_sections(ranked: Importances) -> list[Section]:
     )
 
 
-def _dependence_sections(
-    model: FittedModel, found: list[Dependence], quantile: float | None
-) -> list[Section]:
+def _dependence_sections(model: FittedModel, found: list[Dependence]) -> list[Section]:
     answer = f"probability of {positive_outcome(model) or 'each class'}" if model.classes else "prediction"
     how_to_read = (
         f"The model's mean {answer} if every row had the same value of one feature, and kept its others. "
         "Actual figures are of the rows that really have that value, so they also carry the effects of "
         "related features. Numbers are spaced by rank, and each plot has its own scale."
     )
-    if quantile is not None:
-        how_to_read += " The model predicts a quantile, whereas the actual figures are means."
     # Plots of one shape stand side by side more neatly.
     ordered = sorted(found, key=lambda each: each.feature.categorical)
     plots = [each.plot(show(each.feature.name)) for each in ordered]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -75,7 +75,7 @@ class ClassificationReport(Report):
     calibration: list[CalibrationBin]
     thresholds: list[OperatingPoint]
     #: By a class's index, the curve of the positive class or, if there is none, those of all the classes.
-    _curves: dict[int, Curve]
+    _curves: dict[int, Curve] = field(compare=False)
 
     def at_recall(self, recall: float) -> OperatingPoint:
         """Returns the highest threshold that finds this share of the positive class, and what it flags."""

@@ -17,7 +17,7 @@ def test_a_report_is_whole_and_agrees_with_evaluate(kind, shape, seed):
     fresh = shape.table(seed + 1, rows=500)
     found = report(model, fresh, **shape.settings, maxLeaves=4)
 
-    assert found.evaluation.metrics == evaluate(model, fresh, **shape.settings).metrics
+    assert found.evaluation == evaluate(model, fresh, **shape.settings)
     assert {each.feature.name for each in found.dependences} == {each.name for each in model.used_features}
     assert not model.used_features or found.small_tree.num_leaves <= 4
     assert json.loads(json.dumps(found.to_dict(), allow_nan=False))["evaluation"]["rows"] == 500
