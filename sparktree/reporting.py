@@ -6,7 +6,7 @@ The metrics come from one pass over every row. Everything else is worked out fro
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from html import escape
 from itertools import chain
@@ -148,7 +148,9 @@ def _cautions(model: FittedModel, evaluation: Report, sample: Sample) -> list[Se
     if evaluation.drift and evaluation.drift.is_large:
         cautions.append(Section("These rows differ from the training rows. See Drift, below.", style="alert"))
     if quantile := getattr(evaluation, "quantile", None):
-        cautions.append(Section(f"The model predicts the {percent(quantile)} quantile. Actual figures are means."))
+        cautions.append(
+            Section(f"The model predicts the {percent(quantile)} quantile. Actual figures are means.")
+        )
     if not sample.is_whole:
         parts = "Blind spots, importances, dependence and the small tree"
         cautions.append(Section(f"{parts} come from a sample of {counted(len(sample), 'distinct row')}."))
@@ -164,20 +166,19 @@ def _about(model: FittedModel) -> Section:
     rows += [[show(each.name), signs[each.monotone]] for each in model.spec.features if each.monotone]
     for name, value in model.training.items():
         if isinstance(value, str | int | float) and not name.startswith("oob_"):
-            rows.append([printable(name), number(value) if name == "rows" or type(value) is float else show(value)])
+            is_figure = name == "rows" or isinstance(value, float)
+            rows.append([printable(name), number(float(value)) if is_figure else show(value)])
     return Section("The model and its settings", rows, "<<", style="settings", is_page_only=True)
 
 
 def _blind_spot_section(model: FittedModel, spots: list[BlindSpot], quantile: float | None) -> Section:
     if not spots:
-        return Section(
-            "No blind spot was found among the categories and bands of the main features."
-        )
+        return Section("No blind spot was found among the categories and bands of the main features.")
+    spell: Callable[[float], str] = percent
     if quantile is not None:
-        subject, spell = "coverage", percent
+        subject = "coverage"
     elif model.classes:
         subject = f"rate of {positive_outcome(model)}" if positive_outcome(model) else "accuracy"
-        spell = percent
     else:
         subject, spell = f"mean {show(model.spec.label.name)}", number
     rows = [[each.condition, count(each.rows), spell(each.expected), spell(each.actual)] for each in spots]

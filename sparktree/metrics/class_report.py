@@ -162,8 +162,9 @@ class ClassificationReport(Report):
         if classes <= _WIDEST_MATRIX:
             styles = np.where(is_right, "right", np.where(shares >= _LARGE_MISTAKE, "wrong", "")).tolist()
             rows: list[list[Any]] = [["actual \\ predicted", *names[:classes]]]
-            for name, amounts, looks in zip(names, matrix, styles, strict=True):
-                rows.append([name, *(Cell(count(n), style=s) for n, s in zip(amounts, looks, strict=True))])
+            for actual, name in enumerate(names):
+                cells = zip(matrix[actual], styles[actual], shares[actual], strict=True)
+                rows.append([name, *(_matrix_cell(*each) for each in cells)])
             note = f"Green is right. Red is a mistake on {percent(_LARGE_MISTAKE)} of a class or more."
             style = "matrix wide" if classes > 3 else "matrix"
             sections.append(Section("Confusion matrix", rows, "<" + ">" * classes, note, style=style))
@@ -220,3 +221,7 @@ class ClassificationReport(Report):
         ]
         note = "A row is flagged if its probability is at or above the threshold."
         return [Section(title, [["threshold", "flagged", "precision", "recall"], *rows], ">>>>", note)]
+
+
+def _matrix_cell(rows: float, style: str, share_of_class: float) -> Cell:
+    return Cell(count(rows), style=style, short=f"{share_of_class:.0%}" if rows else "0")

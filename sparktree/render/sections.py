@@ -18,6 +18,8 @@ class Cell(NamedTuple):
     style: str = ""
     #: How many levels the text is indented by.
     indent: int = 0
+    #: What stands in place of the text in a table that is too wide for a phone.
+    short: str = ""
 
 
 class Section(NamedTuple):
