@@ -18,6 +18,7 @@ from benchmarks.datasets import (
     BUSINESS_SETS,
     QUALITY_SETS,
     REFERENCE,
+    UNSEEN_SETS,
     Dataset,
     business,
     flights,
@@ -158,13 +159,10 @@ def trees() -> None:
             tree(criterion="entropy", max_leaf_nodes=12, min_samples_leaf=10)
         ),
     }
-    compare(
-        "Business sets, 3-fold",
-        ["AUC", "Log loss"],
-        [*map(business, BUSINESS_SETS)],
-        partial(folds, parts=3),
-        textbook | small,
-    )
+    for title, names in (("Business sets, 3-fold", BUSINESS_SETS), ("Unseen sets, 3-fold", UNSEEN_SETS)):
+        compare(
+            title, ["AUC", "Log loss"], [*map(business, names)], partial(folds, parts=3), textbook | small
+        )
     learners = textbook | {"scikit-learn": scikit_learn(tree())}
     compare(
         "UCI sets, 3 × 5-fold",

@@ -23,6 +23,8 @@ _WINDOW = 40
 #: The windows move on by this many rows at a time.
 _STRIDE = 8
 _MOST_LABEL_GROUPS = 8
+#: A number to predict is put in a group by the share of the labels that lie below it.
+_GROUP_EDGES = np.array([0.01, 0.25, 0.5, 0.75, 0.99])
 
 
 def bin_edges(values: Array, counts: Array, changes: list[tuple[Any, Any]], bins: int, family: str) -> Array:
@@ -71,12 +73,16 @@ def _edges_beside(low: Any, high: Any, family: str) -> Iterator[Any]:
 
 
 def label_groups(labels: Array, regression: bool) -> Array:
-    """Puts each sampled row in one of a few groups, numbered from 0: by its class, or by its quartile."""
+    """Puts each sampled row in one of a few groups, numbered from 0: by its class, or by its label's rank."""
     if regression:
-        quartiles = np.sort(labels)[np.arange(1, 4) * len(labels) // 4]
-        # A label that equals a quartile gets a group of its own, since it may be that of most rows.
-        labels = np.searchsorted(quartiles, labels, "left") + np.searchsorted(quartiles, labels, "right")
+        labels = np.searchsorted(_GROUP_EDGES, rank_shares(labels))
     return np.unique(labels, return_inverse=True)[1] % _MOST_LABEL_GROUPS
+
+
+def rank_shares(values: Array) -> Array:
+    """Returns the share of the values that lie below each one, with those that equal it counted by half."""
+    _, position, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return ((np.cumsum(counts) - counts / 2) / len(values))[position]
 
 
 def sharp_changes(values: Array, groups: Array, bins: int) -> list[tuple[Any, Any]]:

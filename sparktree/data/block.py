@@ -14,6 +14,8 @@ _LARGEST_BYTE = 255
 
 
 class Block(NamedTuple):
+    """Some rows of a table, with each feature's values replaced by their codes."""
+
     #: One row of codes per feature, one column per training row.
     codes: Array
     #: Class indices, or the numbers to predict.
@@ -25,6 +27,7 @@ class Block(NamedTuple):
 
     @classmethod
     def join(cls, blocks: Sequence[Block]) -> Block:
+        """Puts one block or more end to end."""
         if len(blocks) == 1:
             return blocks[0]
         codes, labels, weights, frequencies = zip(*blocks, strict=True)
@@ -37,6 +40,7 @@ class Block(NamedTuple):
         return len(self.labels) if self.frequencies is None else int(self.frequencies.sum())
 
     def take(self, rows: Array) -> Block:
+        """Returns a copy of the rows at these positions."""
         per_row = (None if each is None else each[rows] for each in (self.weights, self.frequencies))
         return Block(self.codes.take(rows, axis=1), self.labels[rows], *per_row)
 
@@ -46,7 +50,7 @@ class Block(NamedTuple):
         return Block(self.codes[:, rows], self.labels[rows], *per_row)
 
     def with_frequencies(self, frequencies: Array) -> Block:
-        """Without the rows whose new frequency is 0."""
+        """Returns the rows with new frequencies, less those whose frequency is 0."""
         return self._replace(frequencies=frequencies).take(np.flatnonzero(frequencies))
 
     def __reduce__(self) -> tuple[Any, ...]:

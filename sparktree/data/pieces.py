@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -39,6 +40,8 @@ class Source(Protocol):
 
 @dataclass(frozen=True)
 class TablePiece:
+    """Some rows of a table. It has the columns that the description lists, in that order."""
+
     table: pa.Table
     description: Description
 
@@ -47,10 +50,11 @@ class TablePiece:
 
     @cached_property
     def label(self) -> pa.Array:
+        """The label of each row."""
         return in_its_type(self.table[0], self.description.roles["label"])
 
     def numbers(self, role: str) -> Array | None:
-        """The label, weight or frequency as doubles, with NaN for a null. None if there is no such column."""
+        """Returns the label, weight or frequency as doubles, with NaN for a null. None if there is none."""
         if (values := self._role(role)) is None:
             return None
         numbers = to_numbers(values).astype(np.float64, copy=False)
@@ -67,17 +71,20 @@ class TablePiece:
 
     @cached_property
     def is_held_out(self) -> Array:
+        """Marks the rows that the validation indicator marks."""
         marks = self._role("validation indicator")
         return np.zeros(len(self), bool) if marks is None else _mask(pc.fill_null(marks, False))
 
     def training(self) -> TablePiece:
+        """Returns the usable rows that are not marked for validation."""
         return self._where(self.is_usable & ~self.is_held_out)
 
     def validation(self) -> TablePiece:
+        """Returns the usable rows that are marked for validation."""
         return self._where(self.is_usable & self.is_held_out)
 
     def features(self) -> Iterator[pa.Array]:
-        """Each feature's values, with NaN as null. Text may be a dictionary."""
+        """Yields each feature's values, with NaN as null. Text may be a dictionary."""
         described = iter(self.description.features)
         arrays = self.table.columns[len(self.description.roles) :]
         for array, (column, width) in zip(arrays, self.description.inputs, strict=True):
@@ -94,18 +101,22 @@ class TablePiece:
 
 
 def training_pieces(pieces: Iterable[TablePiece]) -> Iterator[TablePiece]:
+    """Yields the training rows of each piece that has any."""
     return filter(len, (piece.training() for piece in pieces))
 
 
 def piece_rows(description: Description) -> int:
+    """Returns the most rows that a piece of this table should have."""
     features = len(description.features)
     return max(min(_ROWS, _CELLS // features), min(_FEWEST_ROWS, _MOST_CELLS // features))
 
 
 def in_pieces(tables: Iterable[pa.Table], description: Description) -> Iterator[TablePiece]:
+    """Joins small tables and divides large ones, to give pieces of about the best size."""
     rows = piece_rows(description)
     for table in gather(tables, rows // 2, _BYTES):
-        even = -(-len(table) // -(-len(table) // rows))
+        pieces = math.ceil(len(table) / rows)
+        even = math.ceil(len(table) / pieces)
         yield from (TablePiece(table.slice(start, even), description) for start in range(0, len(table), even))
 
 
@@ -127,6 +138,7 @@ def gather(tables: Iterable[pa.Table], enough_rows: float, enough_bytes: int) ->
 
 
 def is_known(values: pa.Array) -> Array:
+    """Marks the values that are not null."""
     return _mask(values.is_valid()) if values.null_count else np.ones(len(values), bool)
 
 
@@ -135,7 +147,7 @@ def _mask(booleans: pa.Array) -> Array:
 
 
 def in_its_type(array: pa.Array | pa.ChunkedArray, column: TableColumn) -> pa.Array:
-    """In the one Arrow type that stands for the column's SQL type, wherever the table came from."""
+    """Casts values to the one Arrow type that stands for the column's SQL type, whatever their source."""
     values = in_one_piece(array)
     wanted = arrow_type(column.dtype)
     if pa.types.is_dictionary(values.type):

@@ -74,30 +74,30 @@ def _dtype(arrow: pa.DataType) -> str:
 
 
 def zone_name(zone: str) -> str:
-    """One spelling for UTC, and one for each fixed offset."""
+    """Returns a time zone's name, with one spelling for UTC and one for each fixed offset."""
     if offset := _OFFSET.fullmatch(zone):
         zone = f"{offset[1]}{int(offset[2]):02}:{offset[3] or '00'}"
     return "UTC" if _UTC.fullmatch(zone) else zone
 
 
 def category_names(attribute: Mapping[str, Any]) -> tuple[str, ...]:
-    """What an indexer's numbers stand for."""
+    """Returns the categories that an indexer's numbers stand for, if its metadata names them."""
     return tuple(attribute.get("vals", ())) if is_category(attribute) else ()
 
 
 def is_category(attribute: Mapping[str, Any]) -> bool:
-    """A Bucketizer's buckets are nominal too, but have an order."""
+    """Whether MLlib's metadata says categories. A Bucketizer's buckets are nominal too, but ordered."""
     return attribute.get("type") == "nominal" and not attribute.get("ord")
 
 
 def slot_attributes(vector: TableColumn) -> dict[int, Mapping[str, Any]]:
-    """What is recorded about a Vector's slots, by their positions."""
+    """Returns what MLlib recorded about a Vector's slots, by their positions."""
     by_type = vector.attributes.get("attrs", {})
     return {each["idx"]: {"type": kind, **each} for kind, slots in by_type.items() for each in slots}
 
 
 def select_columns(table: pa.Table, columns: Iterable[TableColumn]) -> pa.Table:
-    """Those columns in that order, under plain names."""
+    """Returns those columns in that order, named c0, c1 and so on."""
     arrays = []
     for name, *fields in (column.path for column in columns):
         array = table[name]
@@ -108,12 +108,12 @@ def select_columns(table: pa.Table, columns: Iterable[TableColumn]) -> pa.Table:
 
 
 def vector_parts(vectors: pa.Array | pa.ChunkedArray, *names: str) -> list[Any]:
-    """Fields of Vectors as Spark stores them. Type 0 is sparse and 1 dense."""
+    """Returns fields of Vectors as Spark stores them. Type 0 is sparse and 1 dense."""
     return [pc.struct_field(vectors, name) for name in names]
 
 
 def lengths_of(array: pa.Array | pa.ChunkedArray, container: str | None) -> Array:
-    """How many elements each row's Vector or array has, or -1 for a null."""
+    """Returns how many elements each row's Vector or array has, or -1 for a null."""
     if container == "vector":
         kind, size, values = vector_parts(array, "type", "size", "values")
         lengths = pc.if_else(pc.equal(kind, 0), size, pc.list_value_length(values))

@@ -14,13 +14,15 @@ from sparktree.data.limits import MAX_VOCABULARY_BYTES
 
 
 class Distinct(NamedTuple):
+    """The different values of a column, and how many rows have each."""
+
     values: pa.Array
     #: Whole numbers above 0, as doubles.
     counts: Array
 
     @classmethod
     def of(cls, column: pa.Array, frequencies: Array | None = None) -> Distinct:
-        """Of the values that are not null."""
+        """Counts the values that are not null, each row by its frequency."""
         is_encoded = pa.types.is_dictionary(column.type)
         encoded = column if is_encoded else pc.dictionary_encode(column)
         size = len(encoded.dictionary)
@@ -31,17 +33,19 @@ class Distinct(NamedTuple):
         return cls.of(encoded.dictionary.filter(pa.array(counts > 0)), counts[counts > 0])
 
     def sorted(self) -> Distinct:
+        """Returns the same, in ascending order of value."""
         order = pc.sort_indices(self.values)
         return Distinct(self.values.take(order), self.counts[order.to_numpy()])
 
     def exceeds(self, limit: int) -> bool:
+        """Whether there are more than `limit` values, or more text than a vocabulary may hold."""
         is_text = pa.types.is_string(self.values.type)
         text_bytes = pc.sum(pc.binary_length(self.values), min_count=0).as_py() if is_text else 0
         return len(self.values) > limit or text_bytes > MAX_VOCABULARY_BYTES
 
 
 def positions_of(encoded: pa.DictionaryArray) -> Array:
-    """Each row's position in the dictionary. A null is just past its end."""
+    """Returns each row's position in the dictionary. That of a null is just past its end."""
     return pc.fill_null(encoded.indices.cast(pa.int32()), len(encoded.dictionary)).to_numpy()
 
 
@@ -65,6 +69,7 @@ class DistinctTotal:
             self.add(Distinct.of(column, frequencies))
 
     def add(self, part: Distinct | None) -> None:
+        """Adds the values that were counted elsewhere."""
         if part is None or self._overflowed:
             self._overflowed, self._parts = True, []
             return
@@ -73,6 +78,7 @@ class DistinctTotal:
             self.result()
 
     def result(self) -> Distinct | None:
+        """Returns the values so far, or None if there are none or too many."""
         if len(self._parts) > 1:
             values, counts = zip(*self._parts, strict=True)
             self._parts = [Distinct.of(pa.concat_arrays(values), np.concatenate(counts))]

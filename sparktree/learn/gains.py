@@ -16,7 +16,9 @@ from sparktree.settings import Settings
 
 
 class RootGains(NamedTuple):
-    #: Of the label, in bits.
+    """The figures by which the textbooks choose a first split."""
+
+    #: The label's entropy, in bits.
     entropy: float
     # The rest have an item for each feature of the table's spec.
     gains: Array
@@ -28,6 +30,7 @@ class RootGains(NamedTuple):
 
 
 def root_gains(table: EncodedTable) -> RootGains:
+    """Judges every feature's split of all the rows, in one pass."""
     profile, (nodes, layout) = table.profile, start_at_root(table, Settings())
     features, sums = profile.spec.features, layout.objective.sums(nodes.stats.T)
     entropy, gini = (
@@ -37,9 +40,9 @@ def root_gains(table: EncodedTable) -> RootGains:
     gains, ratios, gini_gains = np.zeros((3, len(features)))
     cuts: list[Any] = [None] * len(features)
     for counts in table.rows(layout).batches(nodes, ROOT)[0].counts(ROOT):
-        for found in propose(counts, 1, by_gini, layout):
+        for found in propose([counts], 1, by_gini, layout):
             gini_gains[found.feature] = np.maximum(found.gain, 0)
-        for found in propose(counts, 1, by_entropy, layout):
+        for found in propose([counts], 1, by_entropy, layout):
             gains[found.feature] = np.maximum(found.gain, 0)
             ratios[found.feature] = gain_ratio(gains[found.feature], found.split_info)
             if found.kind == CUT and len(valid := np.flatnonzero(np.isfinite(found.gain))):

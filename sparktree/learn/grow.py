@@ -23,7 +23,9 @@ from sparktree.learn.search.split import split
 from sparktree.progress import progress
 
 
-class _Pending(NamedTuple):
+class Pending(NamedTuple):
+    """A batch of nodes, with the histograms that can spare some counting."""
+
     batch: Batch
     #: The histograms of the level above, where they can spare some counting.
     parents: Parents | None
@@ -33,19 +35,29 @@ class _Pending(NamedTuple):
 Promising = Callable[[Nodes], Array | None]
 
 
-def grow(nodes: Nodes, roots: Array, rows: Rows, recipe: Recipe, promising: Promising | None = None) -> None:
-    """Grows subtrees from the leaves `roots`, in place. With `promising`, the leaves compete for a budget."""
+def grow(
+    nodes: Nodes,
+    roots: Array,
+    rows: Rows,
+    recipe: Recipe,
+    promising: Promising | None = None,
+    after: Pending | None = None,
+) -> None:
+    """Grows subtrees from the leaves `roots`, in place. With `promising`, the leaves compete for a budget.
+
+    If the caller has split the parents of `roots` itself, `after` holds their batch and its histograms.
+    """
     layout, small = rows.layout, [roots[:0]]
 
-    def plan(above: Rows | Batch, leaves: Array, parents: Parents | None) -> list[_Pending]:
+    def plan(above: Rows | Batch, leaves: Array, parents: Parents | None) -> list[Pending]:
         frontier = leaves[_may_split(nodes, leaves, recipe, layout.objective)]
         if not promising:  # A task could not know which of its leaves are among the best.
             is_small = rows.are_small(nodes, frontier)
             small.append(frontier[is_small])
             frontier = frontier[~is_small]
-        return [_Pending(batch, parents) for batch in above.batches(nodes, frontier)]
+        return [Pending(batch, parents) for batch in above.batches(nodes, frontier)]
 
-    pending = plan(rows, roots, None)
+    pending = plan(after.batch, roots, after.parents) if after else plan(rows, roots, None)
     with progress("Growing", "nodes") as show:
         while pending:
             show(len(nodes), None)
@@ -62,7 +74,7 @@ def grow(nodes: Nodes, roots: Array, rows: Rows, recipe: Recipe, promising: Prom
 
 
 def _grow_batch(
-    nodes: Nodes, pending: _Pending, recipe: Recipe, layout: Layout
+    nodes: Nodes, pending: Pending, recipe: Recipe, layout: Layout
 ) -> tuple[Array, Parents | None]:
     """Gives tests to a batch's nodes. Returns the leaves to go on with, and histograms worth keeping."""
     batch = pending.batch.nodes

@@ -21,6 +21,8 @@ from sparktree.settings import Settings
 
 @dataclass(frozen=True)
 class Holdout:
+    """A grown tree, ready to have validation rows sent down it."""
+
     spec: Spec
     nodes: Nodes
     objective: Objective
@@ -28,10 +30,11 @@ class Holdout:
     binned: Nodes
 
     def count_block(self, block: Block) -> KeyedSums:
+        """Returns the counts of rows that were held out from the encoded training rows."""
         return count_visits(self.binned, block, at_root(block), self.objective)
 
     def count_marked(self, pieces: Iterable[TablePiece], profile: Profile) -> Iterator[KeyedSums]:
-        """The counts of the rows that the validation indicator marks, piece by piece."""
+        """Yields the counts of the rows that the validation indicator marks, piece by piece."""
         return (self._count(marked, profile) for piece in pieces if len(marked := piece.validation()))
 
     def _count(self, piece: TablePiece, profile: Profile) -> KeyedSums:

@@ -13,7 +13,6 @@ from sparktree.core.decision import class_index, cost_matrix, require_clear_posi
 from sparktree.core.fitted import FittedModel
 from sparktree.core.nodes import Nodes
 from sparktree.learn.adjust.monotone import constrain
-from sparktree.learn.adjust.tails import credible_means
 from sparktree.learn.count.layout import Layout
 from sparktree.learn.objective import LabelMoments, Objective
 from sparktree.learn.recipe import Recipe, recipe_for
@@ -69,8 +68,6 @@ class Job:
         objective = self.layout.objective
         if not isinstance(objective, LabelMoments):
             return objective.sums(nodes.stats.T).T.copy()
-        if objective.scale.body:
-            return credible_means(nodes, self.table, self.layout, self.settings.criterion)[:, None]
         return objective.scale.restore(objective.means(nodes.stats.T)).T
 
 

@@ -15,6 +15,8 @@ from sparktree.settings import Settings
 
 @dataclass(frozen=True)
 class Recipe(Algorithm):
+    """All the rules that the search for splits follows."""
+
     criterion: Criterion = ENTROPY
     #: Whether a missing value follows every branch, and not one.
     blends: bool = True
@@ -23,6 +25,8 @@ class Recipe(Algorithm):
     max_leaves: int | None = None
     #: Given some nodes that have just been split, marks those whose children may be split. None marks all.
     goes_on: Callable[[Nodes, Array, Objective], Array] | None = None
+    #: How surely each feature matters, from 0 up to 1. `auto` learns it from the root's counts.
+    relevance: Array | None = None
     #: Each feature's monotone constraint, if any has one.
     monotone: Array | None = None
     #: The class whose share the constraints speak of.
@@ -30,6 +34,7 @@ class Recipe(Algorithm):
 
 
 def recipe_for(settings: Settings, objective: Objective, rows: float) -> Recipe:
+    """Returns the rules for a table of so many `rows`."""
     algorithm, criterion = settings.method, CRITERIA[settings.criterion]
     choices: dict[str, Any] = asdict(algorithm) | {
         "many_categories": algorithm.many_categories * rows,
@@ -52,7 +57,7 @@ def recipe_for(settings: Settings, objective: Objective, rows: float) -> Recipe:
 
 
 def in_measures(impurity: float, criterion: Criterion, objective: Objective) -> float:
-    """An amount of impurity, from the label's own unit to the one that training measures labels in."""
+    """Converts an impurity from the label's own unit to the one that training measures labels in."""
     for _ in range(criterion.power):
         impurity /= objective.unit
     return impurity

@@ -6,13 +6,18 @@ from functools import partial
 from sparktree.core.answers import lean_on_parents, own_answers
 from sparktree.core.errors import warn
 from sparktree.core.fitted import FittedTree
+from sparktree.core.nodes import Nodes
 from sparktree.learn.adjust.monotone import make_monotone
 from sparktree.learn.adjust.priors import with_class_weights
-from sparktree.learn.adjust.shrinkage import parent_shares
+from sparktree.learn.adjust.tails import undamped_means
+from sparktree.learn.adjust.totals import with_totals_kept
+from sparktree.learn.auto_growth import grow_by_evidence, look_past_weak_splits
 from sparktree.learn.grow import grow
 from sparktree.learn.job import Job
+from sparktree.learn.objective import LabelMoments
 from sparktree.learn.prune.methods import prune
 from sparktree.learn.prune.resize import promising_leaves, prune_to
+from sparktree.learn.prune.shrinkage import parent_shares
 from sparktree.learn.table import ROOT
 
 _LIMITS = ("minInstancesPerNode", "minInfoGain", "monotoneConstraints")
@@ -22,26 +27,40 @@ _LEAST_EVIDENCE = 0.1
 
 def fit_tree(job: Job) -> FittedTree:
     """Returns the tree that the job's settings ask for. If it is a single leaf, a warning says why."""
-    nodes = job.root.copy()
-    promising = partial(promising_leaves, recipe=job.recipe, objective=job.layout.objective)
-    grow(nodes, ROOT, job.table.rows(job.layout), job.recipe, promising if job.recipe.max_leaves else None)
+    nodes, recipe = job.root.copy(), job.recipe
+    promising = (
+        partial(promising_leaves, recipe=recipe, objective=job.layout.objective)
+        if recipe.max_leaves
+        else None
+    )
+    if recipe.weighs_evidence and recipe.max_depth:
+        job = grow_by_evidence(nodes, job, promising)
+        look_past_weak_splits(nodes, job, promising)
+    else:
+        grow(nodes, ROOT, job.table.rows(job.layout), recipe, promising)
     has_grown = len(nodes) > 1
     chosen = prune(nodes, job)
     nodes.compact()
 
     tree = FittedTree.of(job.fitted(nodes, chosen))
-    if job.recipe.adapts:
-        shares = parent_shares(nodes, job.layout, job.recipe)
-        tree = replace(
-            tree, adjusted=lean_on_parents(nodes, own_answers(tree.nodes, tree.is_regression), shares)
-        )
-        tree = with_class_weights(tree, job.settings.classWeights)
+    if recipe.adapts:
+        tree = with_class_weights(_with_shrunk_answers(tree, nodes, job), job.settings.classWeights)
     if tree.num_leaves == 1 and _might_have_split(job):
         label = tree.spec.label.name
         warn(f"The tree is a single leaf, though {label!r} varies: {_cause_of_one_leaf(job, has_grown)}.")
     if job.settings.maxLeaves and tree.num_leaves > job.settings.maxLeaves:
         return prune_to(tree, job.settings.maxLeaves)
     return make_monotone(tree)
+
+
+def _with_shrunk_answers(tree: FittedTree, nodes: Nodes, job: Job) -> FittedTree:
+    """`nodes` are the tree's own, as they were in training, with the objective's statistics."""
+    objective, answers = job.layout.objective, own_answers(tree.nodes, tree.is_regression)
+    if isinstance(objective, LabelMoments) and objective.scale.body:
+        true_means, answers = undamped_means(nodes, job.table, job.layout, job.settings.criterion)
+        tree = replace(tree, nodes=replace(tree.nodes, stats=true_means))
+    shrunk = lean_on_parents(nodes, answers, parent_shares(nodes, job.layout, job.recipe))
+    return replace(tree, adjusted=with_totals_kept(tree, shrunk))
 
 
 def _might_have_split(job: Job) -> bool:

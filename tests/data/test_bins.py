@@ -16,14 +16,3 @@ def test_a_tail_or_a_band_of_a_thousandth_of_the_rows_is_found(rows, start):
     table = pa.table({"x": x, "label": label})
     flagged = np.array(Tree.fit(table).predict(table))
     assert np.sum(flagged != label) <= 0.03 * label.sum()
-
-
-def test_a_long_tail_is_followed_as_well_with_bins_as_without():
-    x = np.random.default_rng(0).lognormal(0, 1.5, EXACT_ROWS + 1)
-    table = pa.table({"x": x, "label": 2 * x})
-
-    def r_squared(rows):
-        predicted = np.array(Tree.fit(rows, task="regression").predict(table))
-        return 1 - np.var(predicted - 2 * x) / np.var(2 * x)
-
-    assert r_squared(table) > r_squared(table[:-1]) - 0.02

@@ -15,7 +15,9 @@ from tests.support.training import fit
 @pytest.mark.parametrize("algorithm", ["auto", "id3", "c45", "cart"])
 def test_every_row_has_one_leaf_whose_count_is_whole(algorithm):
     table = mixed_table(3, 600)
-    tree = fit(table, algorithm=algorithm, missing=None if algorithm == "auto" else "branch")
+    tree = fit(
+        table, algorithm=algorithm, **{"pruning": "none"} if algorithm == "auto" else {"missing": "branch"}
+    )
     codes = tree.encode([table[each.name] for each in tree.used_features], len(table))
     leaves = tree.scorer.router.slide(codes, Instances.at_root(len(table)))
     is_leaf = tree.nodes.child_count == 0

@@ -20,13 +20,13 @@ Model = TypeVar("Model", bound=FittedModel)
 
 MAX_PAIRS = 20_000_000
 _ROUNDS = 200
-# The values of a feature that reach a node are the bits of a word: missing, 62 ranges of codes, and unseen.
-_ONE, _RANGES = np.uint64(1), 62
+# `_values_reaching` holds a set of values as the bits of a word.
+_MISSING, _RANGES = np.uint64(1), 62
 _EVERY_VALUE = ~np.uint64(0)
 
 
 def constrain(spec: Spec, constraints: Mapping[str, int]) -> Spec:
-    """The spec with each constraint on its feature."""
+    """Returns the spec with each constraint on its feature."""
     features = {feature.name: feature for feature in spec.features}
     for given, sign in constraints.items():
         feature = features[require_column(given, features, "feature (for monotoneConstraints)")]
@@ -40,7 +40,7 @@ def constrain(spec: Spec, constraints: Mapping[str, int]) -> Spec:
 
 
 def make_monotone(model: Model) -> Model:
-    """The model with its leaves' answers moved just enough to keep its features' constraints."""
+    """Returns the model with its leaves' answers moved just enough to keep its features' constraints."""
     if not any(feature.monotone for feature in model.used_features):
         return model
     answers, column = model.answers.copy(), model.positive_index or 0
@@ -55,7 +55,7 @@ def make_monotone(model: Model) -> Model:
 
 
 def _ordered_leaves(model: FittedModel) -> tuple[Array, Array]:
-    """Pairs of leaves, of which the first must not answer higher than the second."""
+    """Returns pairs of leaves, of which the first must not answer higher than the second."""
     nodes, features = model.scoring_nodes, model.used_features
     reach = _values_reaching(nodes, np.array([len(each.values) + 1 for each in features]))
     signs = np.array([each.monotone for each in features])
@@ -85,44 +85,58 @@ def _descend(nodes: Nodes, reach: Array, pairs: Array, side: int) -> Array:
     parents = np.repeat(pairs[side], nodes.child_count[pairs[side]])
     children = nodes.children(pairs[side])
     pairs = np.repeat(pairs, nodes.child_count[pairs[side]], axis=1)
-    pairs[side], tested = children, nodes.feature[parents]
-    overlaps = reach[children, tested] & reach[pairs[1 - side], tested] > 0
+    pairs[side], asked_of = children, nodes.feature[parents]
+    overlaps = reach[children, asked_of] & reach[pairs[1 - side], asked_of] > 0
     # Along the cut's own feature, only the branch next to the cut touches the other side.
     is_second = children > nodes.first_child[parents]
     faces_the_cut = is_second == ((side == 0) | (nodes.kind[parents] == IS_MISSING))
-    return pairs[:, np.where(tested == pairs[2], faces_the_cut, overlaps)]
+    return pairs[:, np.where(asked_of == pairs[2], faces_the_cut, overlaps)]
 
 
 def _values_reaching(nodes: Nodes, codes: Array) -> Array:
-    """For each node and feature, a word of bits. Codes that share a bit only add pairs, and lose none."""
+    """Returns which values of each feature can reach each node, with shape (nodes, features).
 
-    def bit_of(code: Array, feature: Array) -> Array:
-        return _ONE << (1 + (code - 1) * _RANGES // codes[feature]).astype(np.uint64)
-
-    taken = np.zeros(len(nodes), np.uint64)
-    cuts, grouped, asked = (np.flatnonzero(nodes.kind == kind) for kind in (CUT, GROUPS, IS_MISSING))
-    last, following = (bit_of(nodes.cut[cuts] + step, nodes.feature[cuts]) for step in (0, 1))
-    taken[nodes.first_child[cuts]] = (last | (last - _ONE)) & ~_ONE
-    taken[nodes.first_child[cuts] + 1] = ~(following - _ONE)
-    taken[nodes.first_child[cuts] + nodes.default[cuts] - 1] |= _ONE
-    taken[nodes.first_child[asked]], taken[nodes.first_child[asked] + 1] = _ONE, ~_ONE
-
-    owners, categories, branches = nodes.lookups(grouped)
-    listed = nodes.first_child[grouped[owners]] + branches
-    np.bitwise_or.at(taken, listed, bit_of(categories, nodes.feature[grouped[owners]]))
-    # The default branch takes all but the categories that other branches are known to have to themselves.
-    default = nodes.first_child[grouped] + nodes.default[grouped] - 1
-    elsewhere = nodes.sum_children(grouped, taken) - taken[default]
-    taken[default] = np.where(codes[nodes.feature[grouped]] <= _RANGES, ~elsewhere, _EVERY_VALUE)
-
-    reach, parents = np.full((len(nodes), len(codes)), _EVERY_VALUE), nodes.parents()
+    `codes` says how many codes each feature has. A set of values is held as the bits of one word: the lowest
+    bit stands for a missing value, the next 62 for the codes, and the highest for unseen categories. Two
+    nodes can then hold the same value if their words share a bit. A feature with more than 62 codes has
+    several in one bit. That can only make more leaves look like neighbours, so no constraint is lost.
+    """
+    admitted, parents = _values_admitted(nodes, codes), nodes.parents()
+    reach = np.full((len(nodes), len(codes)), _EVERY_VALUE)
     for level in nodes.levels(nodes.roots())[1:]:
         reach[level] = reach[parents[level]]
-        reach[level, nodes.feature[parents[level]]] &= taken[level]
+        reach[level, nodes.feature[parents[level]]] &= admitted[level]
     return reach
 
 
+def _values_admitted(nodes: Nodes, codes: Array) -> Array:
+    """Returns, for each node, the word of the values that its parent's split sends to it."""
+
+    def bit_of(code: Array, feature: Array) -> Array:
+        return _MISSING << (1 + (code - 1) * _RANGES // codes[feature]).astype(np.uint64)
+
+    admitted, first = np.zeros(len(nodes), np.uint64), nodes.first_child
+    cuts, grouped, asks_missing = (np.flatnonzero(nodes.kind == kind) for kind in (CUT, GROUPS, IS_MISSING))
+    admitted[first[asks_missing]], admitted[first[asks_missing] + 1] = _MISSING, ~_MISSING
+
+    # Subtracting 1 from a word of one bit sets all the bits below that one.
+    last_left, first_right = (bit_of(nodes.cut[cuts] + step, nodes.feature[cuts]) for step in (0, 1))
+    admitted[first[cuts]] = (last_left | (last_left - np.uint64(1))) & ~_MISSING
+    admitted[first[cuts] + 1] = ~(first_right - np.uint64(1))
+    admitted[first[cuts] + nodes.default[cuts] - 1] |= _MISSING
+
+    owners, categories, branches = nodes.lookups(grouped)
+    listing = grouped[owners]
+    np.bitwise_or.at(admitted, first[listing] + branches, bit_of(categories, nodes.feature[listing]))
+    # The default branch takes all but the categories that other branches are known to have to themselves.
+    default = first[grouped] + nodes.default[grouped] - 1
+    elsewhere = nodes.sum_children(grouped, admitted) - admitted[default]
+    admitted[default] = np.where(codes[nodes.feature[grouped]] <= _RANGES, ~elsewhere, _EVERY_VALUE)
+    return admitted
+
+
 def _put_in_order(values: Array, weight: Array, lower: Array, higher: Array) -> Array:
+    """Returns the values, moved so that each of `lower` is at most the one of `higher` that it goes with."""
     values = values.copy()
     # Leaves that are out of order draw together, the lighter giving way more.
     for _ in range(_ROUNDS):

@@ -18,8 +18,11 @@ from sparktree.learn.table import EncodedTable
 from sparktree.learn.weighting import FENCE_WIDTHS
 
 
-def credible_means(nodes: Nodes, table: EncodedTable, layout: Layout, criterion: str) -> Array:
-    """Each node's mean label. Labels beyond the fences count in full if many agree, and a lone one hardly."""
+def undamped_means(nodes: Nodes, table: EncodedTable, layout: Layout, criterion: str) -> tuple[Array, Array]:
+    """Returns each node's true mean label and its credible mean, from one pass. Both have shape (nodes, 1).
+
+    In the credible mean, labels beyond the fences count in full if many agree, and a lone one hardly at all.
+    """
     assert isinstance(layout.objective, LabelMoments)
     body, (low, high) = layout.objective.scale.body, table.profile.totals.label_range
     assert body is not None
@@ -50,7 +53,11 @@ def credible_means(nodes: Nodes, table: EncodedTable, layout: Layout, criterion:
     credibility = np.maximum(
         credibility, np.divide(to_fence, gap, out=np.zeros_like(gap), where=gap != 0) ** 2
     )
-    return np.where(within[0] > 0, inner_mean + excess * credibility * unit, outer_mean * unit)
+    true, credible = (
+        np.where(within[0] > 0, inner_mean + excess * share * unit, outer_mean * unit)
+        for share in (1, credibility)
+    )
+    return true[:, None], credible[:, None]
 
 
 def _count_apart(

@@ -1,1 +1,1 @@
-"""Cuts a grown tree back. Each function turns some tests into leaves, in place."""
+"""Cuts a grown tree back. Each function turns some splits into leaves, in place."""

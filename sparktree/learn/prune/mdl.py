@@ -3,46 +3,97 @@
 import numpy as np
 
 from sparktree.core.arrays import Array
-from sparktree.core.nodes import CUT, GROUPS, Nodes
+from sparktree.core.nodes import CUT, GROUPS, LEAF, Nodes
 from sparktree.learn.count.layout import Layout
 from sparktree.learn.criteria import ENTROPY, Criterion
-from sparktree.learn.objective import ClassCounts, Objective
+from sparktree.learn.objective import ClassCounts, LabelMoments, Objective
 from sparktree.learn.prune.savings import impurity_savings
 from sparktree.learn.recipe import Recipe
 
-#: The share of its description that a test must pay. The whole would suit answers that are not shrunk.
-PRICE = 0.55
+# A split's price counts each part of its description at a share of its bits. Whole bits would suit answers
+# that are not shrunk. The shares were tuned on the tables of `make quality`.
+_FEATURE_SHARE, _CUT_SHARE, _GROUP_SHARE, _ANSWER_SHARE = 0.57, 0.43, 0.51, 0.38
+#: What a split pays on top of its answers' bits, unless its feature is relevant.
+_FEE = 0.65
+#: Splits of many rows do the most to rank classes, so prices fall with this power of a node's rows.
+_SIZE_DISCOUNT = 0.15
+#: There is no discount for a node that has a tenth of the table's rows, or this many if that is fewer.
+_ORDINARY_ROWS = 400
+_REGRESSION_MARKUP = 1.15
+#: Some split in the tree must save this many bits more than the best of so many tries would by chance.
+_BEYOND_CHANCE = 3.0
 
 
 def prune_by_mdl(nodes: Nodes, layout: Layout, recipe: Recipe) -> None:
-    profit = bits_saved(nodes, layout.objective, recipe) - prices(nodes, layout)
+    """Makes a leaf of each subtree that costs more than it saves, and of a tree that chance explains."""
+    saved = bits_saved(nodes, layout.objective, recipe)
+    price = prices(nodes, layout, recipe)
+    if isinstance(layout.objective, ClassCounts):
+        price *= (min(nodes.rows[0] / 10, _ORDINARY_ROWS) / nodes.rows) ** _SIZE_DISCOUNT
+    else:
+        price *= _REGRESSION_MARKUP
     kept_profit = np.zeros(len(nodes))
-    for tests in reversed(nodes.split_levels()):
-        subtree_profit = profit[tests] + nodes.sum_children(tests, kept_profit)
-        kept_profit[tests] = np.maximum(subtree_profit, 0)
-        nodes.make_leaves(tests[subtree_profit <= 0])
+    for splits in reversed(nodes.split_levels()):
+        subtree_profit = saved[splits] - price[splits] + nodes.sum_children(splits, kept_profit)
+        kept_profit[splits] = np.maximum(subtree_profit, 0)
+        nodes.make_leaves(splits[subtree_profit <= 0])
+
+    # Many weak splits can pay together even in pure noise, so at least one has to stand out alone.
+    kept = np.concatenate(nodes.levels())
+    cut_bits, group_bits = _choice_bits(nodes, layout)
+    tries = np.log2(len(layout.widths)) + nodes.depth + cut_bits / 2 + 1.2 * group_bits
+    by_chance = _BEYOND_CHANCE + tries + 1.5 * _free_answers(nodes, layout.objective)
+    # A table of a few rows cannot give so many bits, so less is asked of a tree that explains most labels.
+    by_chance *= min(1, 2 * unexplained_shares(nodes, layout.objective)[0])
+    stands_out = (nodes.kind != LEAF) & (saved > by_chance)
+    if not stands_out[kept].any():
+        nodes.make_leaves(kept[:1])
 
 
 def bits_saved(nodes: Nodes, objective: Objective, recipe: Recipe) -> Array:
-    """By each test, in describing the labels of its rows."""
+    """Returns the bits that each node's split saves in describing the labels of its rows."""
     stats = nodes.stats.T
     criterion: Criterion = ENTROPY if isinstance(objective, ClassCounts) else recipe.criterion
     saved, bit = impurity_savings(nodes, objective.means(stats), criterion), criterion.bit(stats, objective)
     return np.divide(saved, bit, out=np.zeros_like(saved), where=bit > 0)
 
 
-def prices(nodes: Nodes, layout: Layout) -> Array:
-    """In bits, from what it takes to describe each test: its feature, its cut or groups, and its answers."""
-    objective, rows = layout.objective, np.maximum(nodes.rows, 1)
-    free_answers = (
-        np.count_nonzero(objective.sums(nodes.stats.T), axis=0) - 1
-        if isinstance(objective, ClassCounts)
-        else 1
-    )
-    bits = np.log2(len(layout.widths)) + (nodes.child_count - 1) * free_answers * np.log2(rows) / 2
-    bits += np.where(nodes.kind == CUT, np.log2(np.minimum(rows, layout.widths[nodes.feature])), 0)
-    grouped = np.flatnonzero(nodes.kind == GROUPS)
-    bits[grouped] += (
-        np.bincount(nodes.lookups(grouped)[0], minlength=len(grouped)) - nodes.child_count[grouped]
-    )
-    return PRICE * bits
+def prices(nodes: Nodes, layout: Layout, recipe: Recipe) -> Array:
+    """Returns each split's price in bits, for describing its feature, its cut or groups, and its answers.
+
+    A feature that is known to be relevant pays less for the answers, since they are expected to differ.
+    """
+    answer_bits = _free_answers(nodes, layout.objective) * np.log2(np.maximum(nodes.rows, 1)) / 2
+    doubt = 1 if recipe.relevance is None else 1 - recipe.relevance[nodes.feature]
+    cut_bits, group_bits = _choice_bits(nodes, layout)
+    naming = _FEATURE_SHARE * np.log2(len(layout.widths)) + _CUT_SHARE * cut_bits + _GROUP_SHARE * group_bits
+    return naming + doubt * (_FEE + _ANSWER_SHARE * answer_bits)
+
+
+def _free_answers(nodes: Nodes, objective: Objective) -> Array:
+    """How many more numbers each node's children have to answer with than the node itself."""
+    if isinstance(objective, ClassCounts):
+        return (nodes.child_count - 1) * (np.count_nonzero(objective.sums(nodes.stats.T), axis=0) - 1)
+    return nodes.child_count - 1
+
+
+def _choice_bits(nodes: Nodes, layout: Layout) -> tuple[Array, Array]:
+    """The bits that name each node's cut, and those that name its groups. Either is 0 at other nodes."""
+    cuts = np.minimum(nodes.rows, layout.widths[nodes.feature]).clip(1)
+    grouped, group_bits = np.flatnonzero(nodes.kind == GROUPS), np.zeros(len(nodes))
+    categories = np.bincount(nodes.lookups(grouped)[0], minlength=len(grouped))
+    group_bits[grouped] = categories - nodes.child_count[grouped]
+    return np.where(nodes.kind == CUT, np.log2(cuts), 0), group_bits
+
+
+def impurities(nodes: Nodes, objective: Objective) -> Array:
+    """Returns the entropy of each node's classes, or the squared error of its labels, over all its rows."""
+    if isinstance(objective, LabelMoments):
+        return objective.squared_error(nodes.stats.T)
+    return ENTROPY.impurity(objective.sums(nodes.stats.T), nodes.weight)
+
+
+def unexplained_shares(nodes: Nodes, objective: Objective) -> Array:
+    """Returns the share of each node's impurity that the leaves under it still have."""
+    impurity = impurities(nodes, objective)
+    return np.divide(nodes.over_leaves(impurity), impurity, out=np.zeros_like(impurity), where=impurity > 0)

@@ -19,7 +19,7 @@ from sparktree.settings import Settings
 
 
 def prune(nodes: Nodes, job: Job) -> dict[str, Any]:
-    """Returns any setting that validation rows chose."""
+    """Prunes `nodes` in place. Returns any setting that the pruning chose, for the model's file."""
     table, settings, layout, recipe = job.table, job.settings, job.layout, job.recipe
     objective, kind = layout.objective, settings.pruning_kind
     estimate = pessimistic.ErrorEstimate(

@@ -15,7 +15,7 @@ MARGIN = 0.1 + EPSILON
 
 
 def extra_errors(weight: Array, errors: Array, confidence: float) -> Array:
-    """How many more errors than those seen a leaf may make, at the upper confidence limit."""
+    """Returns how many more errors than those seen each leaf may make, at the upper confidence limit."""
     if confidence > 0.5:
         return np.zeros_like(weight)
     z = NormalDist().inv_cdf(1 - confidence)
@@ -32,25 +32,25 @@ def extra_errors(weight: Array, errors: Array, confidence: float) -> Array:
 
 @dataclass(frozen=True)
 class ErrorEstimate:
-    """Errors, each counted at its cost if there is a cost matrix."""
+    """Counts and estimates the errors of nodes, each at its cost if there is a cost matrix."""
 
     classes: int
     confidence: float
     costs: Array | None = None
 
     def predictions(self, nodes: Nodes) -> Array:
-        """What each node would predict as a leaf."""
+        """Returns the class that each node would predict as a leaf."""
         return decide(nodes.stats[:, : self.classes] / nodes.weight[:, None], self.costs)
 
     def made(self, stats: Array, predicted: Array) -> Array:
-        """The errors of each prediction on the rows with these statistics."""
+        """Returns the errors that each prediction makes. `stats` has shape (predictions, sums)."""
         weights = stats[:, : self.classes]
         if self.costs is None:
             return weights.sum(axis=1) - weights[np.arange(len(stats)), predicted]
         return (weights * unit_costs(self.costs).T[predicted]).sum(axis=1)
 
     def expected(self, nodes: Nodes) -> Array:
-        """The errors that each node, as a leaf, is estimated to make on new rows."""
+        """Returns the errors that each node, as a leaf, is estimated to make on new rows."""
         predicted = self.predictions(nodes)
         wrong = nodes.weight - nodes.stats[np.arange(len(nodes)), predicted]
         # How sure the rate of errors is depends on the rows, and what the errors matter on their weight.
@@ -68,9 +68,10 @@ def collapse(nodes: Nodes, estimate: ErrorEstimate) -> None:
 
 
 def prune_by_error(nodes: Nodes, estimate: ErrorEstimate) -> None:
+    """From the bottom up, makes a leaf of each subtree that is not expected to make fewer errors."""
     errors = estimate.expected(nodes)
-    for tests in reversed(nodes.split_levels()):
-        as_subtree = nodes.sum_children(tests, errors)
-        kept = errors[tests] > as_subtree + MARGIN
-        errors[tests[kept]] = as_subtree[kept]
-        nodes.make_leaves(tests[~kept])
+    for splits in reversed(nodes.split_levels()):
+        as_subtree = nodes.sum_children(splits, errors)
+        kept = errors[splits] > as_subtree + MARGIN
+        errors[splits[kept]] = as_subtree[kept]
+        nodes.make_leaves(splits[~kept])

@@ -1,4 +1,4 @@
-"""Error-based pruning with subtree raising: a test may be replaced by its heaviest branch.
+"""Error-based pruning with subtree raising: a split may be replaced by its heaviest branch.
 
 Judging that takes the node's rows, so the work goes in rounds. Each round takes every node whose children
 are settled, and one tally serves them all.
@@ -19,60 +19,72 @@ from sparktree.learn.search.split import with_missing
 
 
 def prune_with_raising(nodes: Nodes, roots: Array, rows: Rows, estimate: ErrorEstimate) -> None:
-    unsettled = _open_up(nodes, roots, rows, estimate)
+    """Prunes the subtrees under `roots` from the bottom up, as C4.5 does.
+
+    Each split has three choices, and takes the one with the fewest expected errors. It can stay, become a
+    leaf, or be replaced by the subtree of its heaviest child, which then takes all the split's rows. A raised
+    subtree has new rows, so all its splits are judged again. A split is settled once it has chosen.
+    """
+    unsettled = _splits_to_settle(nodes, roots, rows, estimate)
     while len(unsettled):
-        waiting = np.isin(unsettled, nodes.parents()[unsettled])
-        ready = unsettled[~waiting]
+        is_waiting = np.isin(unsettled, nodes.parents()[unsettled])
+        ready, waiting = unsettled[~is_waiting], unsettled[is_waiting]
         heaviest = _heaviest_children(nodes, ready)
         as_leaf, as_subtree = _expected_errors(nodes, ready, estimate)
-        # Raising a leaf is the same as pruning, which needs no rows. Settle those first, to share tallies.
-        if (is_plain := nodes.kind[heaviest] == LEAF).any():
-            nodes.make_leaves(ready[is_plain & (as_leaf <= as_subtree + MARGIN)])
-            unsettled = np.setdiff1d(unsettled, ready[is_plain])
+
+        # Raising a leaf is the same as pruning, which needs no rows. Those go first, so that more of the
+        # others are ready when the rows are sent down.
+        if (would_raise_leaf := nodes.kind[heaviest] == LEAF).any():
+            nodes.make_leaves(ready[would_raise_leaf & (as_leaf <= as_subtree + MARGIN)])
+            unsettled = np.setdiff1d(unsettled, ready[would_raise_leaf])
             continue
-        idle = np.setdiff1d(np.concatenate([roots, nodes.children(unsettled[waiting])]), unsettled)
-        trial, on_trial = _with_heaviest_raised(nodes, roots, ready, heaviest, idle)
-        _recount(trial, on_trial, rows)
-        _, if_raised = _expected_errors(trial, on_trial, estimate)
-        pruned = as_leaf <= np.minimum(as_subtree, if_raised) + MARGIN
-        nodes.make_leaves(ready[pruned])
-        unsettled = unsettled[waiting]
-        if (raised := ~pruned & (if_raised <= as_subtree + MARGIN)).any():
-            nodes.graft((ready[raised], trial.subtrees(on_trial[raised])))
-            unsettled = np.union1d(unsettled, _open_up(nodes, ready[raised], rows, estimate))
+
+        # The rows go down a trial tree in which every ready split is raised. It can do without the subtrees
+        # that are settled and lie under no ready split.
+        idle = np.setdiff1d(np.concatenate([roots, nodes.children(waiting)]), unsettled)
+        trial, ready_in_trial = _with_heaviest_raised(nodes, roots, ready, heaviest, idle)
+        _recount(trial, ready_in_trial, rows)
+        _, if_raised = _expected_errors(trial, ready_in_trial, estimate)
+
+        is_pruned = as_leaf <= np.minimum(as_subtree, if_raised) + MARGIN
+        nodes.make_leaves(ready[is_pruned])
+        unsettled = waiting
+        if (is_raised := ~is_pruned & (if_raised <= as_subtree + MARGIN)).any():
+            nodes.graft((ready[is_raised], trial.subtrees(ready_in_trial[is_raised])))
+            unsettled = np.union1d(waiting, _splits_to_settle(nodes, ready[is_raised], rows, estimate))
 
 
 def _with_heaviest_raised(
-    nodes: Nodes, roots: Array, tests: Array, heaviest: Array, idle: Array
+    nodes: Nodes, roots: Array, splits: Array, heaviest: Array, idle: Array
 ) -> tuple[Nodes, Array]:
-    """A small copy to send rows down, without the `idle` subtrees, and where the tests are in it."""
+    """Returns a copy with `splits` raised and without the `idle` subtrees, and where `splits` are in it."""
     trial = nodes.copy()
-    trial.take_splits(tests, heaviest)
+    trial.take_splits(splits, heaviest)
     trial.make_leaves(idle)
-    return trial.subtrees(roots), positions_in(np.concatenate(trial.levels(roots)), tests)
+    return trial.subtrees(roots), positions_in(np.concatenate(trial.levels(roots)), splits)
 
 
-def _expected_errors(nodes: Nodes, tests: Array, estimate: ErrorEstimate) -> tuple[Array, Array]:
-    """Of each of some tests, none under another: as a leaf, and with its subtree."""
-    under, errors = np.concatenate(nodes.levels(tests)), np.zeros(len(nodes))
+def _expected_errors(nodes: Nodes, splits: Array, estimate: ErrorEstimate) -> tuple[Array, Array]:
+    """Returns the errors of each split as a leaf, and with its subtree. None may lie under another."""
+    under, errors = np.concatenate(nodes.levels(splits)), np.zeros(len(nodes))
     errors[under] = estimate.expected(
         Nodes.leaves(nodes.weight[under], nodes.stats[under], under, nodes.rows[under])
     )
-    return errors[tests], nodes.over_leaves(errors, tests)[tests]
+    return errors[splits], nodes.over_leaves(errors, splits)[splits]
 
 
-def _open_up(nodes: Nodes, roots: Array, rows: Rows, estimate: ErrorEstimate) -> Array:
-    """The tests under `roots` that are left to settle, once the small subtrees are settled in tasks."""
-    tests = np.concatenate([roots[:0], *nodes.split_levels(roots)])
-    is_small = rows.are_small(nodes, tests)
-    small = tests[is_small]
+def _splits_to_settle(nodes: Nodes, roots: Array, rows: Rows, estimate: ErrorEstimate) -> Array:
+    """Has tasks prune the small subtrees under `roots`, and returns the splits above those."""
+    splits = np.concatenate([roots[:0], *nodes.split_levels(roots)])
+    is_small = rows.are_small(nodes, splits)
+    small = splits[is_small]
     if len(topmost := small[~np.isin(nodes.parents()[small], small)]):
         rows.finish(nodes, topmost, partial(prune_with_raising, estimate=estimate))
-    return tests[~is_small]
+    return splits[~is_small]
 
 
 def _heaviest_children(nodes: Nodes, parents: Array) -> Array:
-    """Among equals, the last."""
+    """Returns each parent's heaviest child, and among equals the last, as C4.5 does."""
     children, counts = nodes.children(parents), nodes.child_count[parents]
     weight, starts = nodes.weight[children], starts_of(counts)
     heaviest = weight >= np.repeat(np.maximum.reduceat(weight, starts), counts) - EPSILON
@@ -87,35 +99,38 @@ def _recount(nodes: Nodes, roots: Array, rows: Rows) -> None:
     objective = rows.layout.objective
     while True:
         tally = rows.tally(nodes)
-        tests = np.concatenate(nodes.split_levels(roots))
-        new = np.isin(tally.stray_nodes, tests)
-        if new.any() and tally.blended[-1, tests].any():  # The new branches change the shares.
+        splits = np.concatenate(nodes.split_levels(roots))
+        new = np.isin(tally.stray_nodes, splits)
+        if new.any() and tally.blended[-1, splits].any():  # The new branches change the shares.
             _add_branches(nodes, tally, new, objective)
             continue
-        children, counts = nodes.children(tests), nodes.child_count[tests]
+        children, counts = nodes.children(splits), nodes.child_count[splits]
         known = tally.direct[:-1, children]
         # A weight of a few steps can round away to nothing, and no node may be empty.
         known = np.where(known.any(axis=0), known, nodes.stats[children].T)
-        stats = with_missing(known, tally.blended[:-1, tests], counts, objective)
+        stats = with_missing(known, tally.blended[:-1, splits], counts, objective)
         weight = objective.weight(stats)
         moved = ~np.isclose(weight, nodes.weight[children], rtol=1e-9, atol=0)
         nodes.stats[children], nodes.weight[children] = stats.T, weight
         nodes.rows[children] = objective.rows(stats)
         if new.any():
             _add_branches(nodes, tally, new, objective)
-        if not (moved & np.repeat(tally.blended[-1, tests] > 0, counts)).any():
+        if not (moved & np.repeat(tally.blended[-1, splits] > 0, counts)).any():
             return
 
 
 def _add_branches(nodes: Nodes, tally: NodeCounts, new: Array, objective: Objective) -> None:
-    """Gives each stray category a leaf. Children must be consecutive, so their siblings move with them."""
+    """Gives a leaf to each category that reaches a raised split and finds no branch there.
+
+    A node's children must be consecutive, so the other children move to the end together with the new leaves.
+    """
     strays = tally.strays[:-1, new]
     (first_leaf,) = nodes.append(objective.leaves(strays, np.ones(strays.shape[1], np.int64)))
 
-    # List every category of the tests that have strays, with the child that it goes to.
-    tests, stray_owners = np.unique(tally.stray_nodes[new], return_inverse=True)
-    owners, codes, branches = nodes.lookups(tests)
-    child = np.append(nodes.first_child[tests[owners]] + branches, first_leaf + np.arange(strays.shape[1]))
+    # List every category of the splits that have strays, with the child that it goes to.
+    splits, stray_owners = np.unique(tally.stray_nodes[new], return_inverse=True)
+    owners, codes, branches = nodes.lookups(splits)
+    child = np.append(nodes.first_child[splits[owners]] + branches, first_leaf + np.arange(strays.shape[1]))
     owners, codes = np.append(owners, stray_owners), np.append(codes, tally.stray_codes[new])
     order = np.argsort(pair(owners, codes))
     owners, codes, child = owners[order], codes[order], child[order]
@@ -127,8 +142,8 @@ def _add_branches(nodes: Nodes, tally: NodeCounts, new: Array, objective: Object
     (first_copy,) = nodes.append(objective.leaves(nodes.stats[children].T, nodes.depth[children]))
     nodes.take_splits(first_copy + np.arange(len(children)), children)
 
-    # Point the tests at the copies.
-    first_of_test, nodes.child_count[tests] = runs(owners[leaders])
-    nodes.first_child[tests] = first_copy + first_of_test
+    # Point the splits at the copies.
+    first_of_split, nodes.child_count[splits] = runs(owners[leaders])
+    nodes.first_child[splits] = first_copy + first_of_split
     copy_of_category = np.searchsorted(leaders, first_category[which_child])
-    nodes.set_lookups(tests, owners, codes, copy_of_category - first_of_test[owners])
+    nodes.set_lookups(splits, owners, codes, copy_of_category - first_of_split[owners])

@@ -19,25 +19,27 @@ from sparktree.learn.thresholds import without_unused_values
 
 
 class PruningStep(NamedTuple):
+    """One size that a tree can be pruned to."""
+
     leaves: int
     #: The share that a tree of this size keeps of the impurity that the whole tree removes.
     kept: float
 
 
 def pruning_path(tree: FittedTree) -> list[PruningStep]:
-    """The sizes that cutting the weakest link goes through, from one leaf up."""
+    """Returns the sizes that cutting the weakest link goes through, from one leaf up."""
     nodes, falls = tree.nodes, impurity_falls(tree)
-    alphas, tests = critical_alphas(nodes, _worth(tree)), np.flatnonzero(nodes.kind != LEAF)
-    tests = tests[np.argsort(-alphas[tests], kind="stable")]
-    starts, lengths = runs(alphas[tests])
+    alphas, splits = critical_alphas(nodes, _worth(tree)), np.flatnonzero(nodes.kind != LEAF)
+    splits = splits[np.argsort(-alphas[splits], kind="stable")]
+    starts, lengths = runs(alphas[splits])
     last = starts + lengths - 1
-    leaves = 1 + np.cumsum(nodes.child_count[tests] - 1)[last]
-    kept = np.cumsum(falls[tests])[last] / (falls.sum() or 1.0)
+    leaves = 1 + np.cumsum(nodes.child_count[splits] - 1)[last]
+    kept = np.cumsum(falls[splits])[last] / (falls.sum() or 1.0)
     return [PruningStep(1, 0.0), *map(PruningStep, leaves.tolist(), np.minimum(kept, 1).tolist())]
 
 
 def prune_to(tree: FittedTree, max_leaves: int) -> FittedTree:
-    """The pruning with at most so many leaves whose tests are worth the most."""
+    """Returns the pruning with at most so many leaves whose splits are worth the most."""
     if not isinstance(max_leaves, Integral) or isinstance(max_leaves, bool) or max_leaves < 1:
         raise SparktreeError(f"max_leaves must be a whole number from 1, not {max_leaves!r}.")
     if tree.num_leaves <= max_leaves:
@@ -51,25 +53,25 @@ def prune_to(tree: FittedTree, max_leaves: int) -> FittedTree:
 
 
 def _worth(tree: FittedTree) -> Array:
-    """The impurity that each test removes. To rank two classes, `auto` also favours tests of many rows."""
+    """The impurity that each split removes. To rank two classes, `auto` also favours splits of many rows."""
     ranks = tree.training.get("algorithm") == "auto" and len(tree.classes) == 2
     return impurity_falls(tree) * (tree.nodes.weight**0.25 if ranks else 1)
 
 
 def keep_best(nodes: Nodes, savings: Array, max_leaves: int, root: int = 0) -> None:
-    """Prunes to the tests that save the most together, by dynamic programming from the leaves up."""
+    """Prunes to the splits that save the most together, by dynamic programming from the leaves up."""
     # best[node][n] is the most that a node's subtree saves with n + 1 leaves.
     best: dict[int, Array] = {}
     shares: dict[int, list[Array]] = {}
-    for test in np.concatenate(
+    for split in np.concatenate(
         [np.zeros(0, np.int64), *reversed(nodes.split_levels(np.array([root])))]
     ).tolist():
-        together, shares[test] = np.zeros(1), []
-        for child in _children(nodes, test):
+        together, shares[split] = np.zeros(1), []
+        for child in _children(nodes, split):
             together, share = _combine(together, best.pop(child, np.zeros(1)), max_leaves)
-            shares[test].append(share)
-        too_few = np.full(nodes.child_count[test] - 2, -np.inf)
-        best[test] = np.concatenate([[0.0], too_few, together + savings[test]])[:max_leaves]
+            shares[split].append(share)
+        too_few = np.full(nodes.child_count[split] - 2, -np.inf)
+        best[split] = np.concatenate([[0.0], too_few, together + savings[split]])[:max_leaves]
 
     pending = [(root, int(np.argmax(best[root])))] if best else []
     while pending:
@@ -83,8 +85,8 @@ def keep_best(nodes: Nodes, savings: Array, max_leaves: int, root: int = 0) -> N
             extra -= share[extra]
 
 
-def _children(nodes: Nodes, test: int) -> range:
-    return range(nodes.first_child[test], nodes.first_child[test] + nodes.child_count[test])
+def _children(nodes: Nodes, split: int) -> range:
+    return range(nodes.first_child[split], nodes.first_child[split] + nodes.child_count[split])
 
 
 def _combine(earlier: Array, child: Array, most: int) -> tuple[Array, Array]:
@@ -100,7 +102,7 @@ def _combine(earlier: Array, child: Array, most: int) -> tuple[Array, Array]:
 
 
 def promising_leaves(nodes: Nodes, recipe: Recipe, objective: Objective) -> Array | None:
-    """While a tree grows within `max_leaves`: the nodes whose parent may yet be among the best tests."""
+    """Marks the nodes whose parent may yet be among the splits that `max_leaves` keeps. None marks all."""
     room = 2 * (recipe.max_leaves or 0) + 4
     if not recipe.max_leaves or np.count_nonzero(nodes.kind != LEAF) <= room:
         return None

@@ -1,1 +1,1 @@
-"""Finds the best test for each node from its counts."""
+"""Finds the best split for each node from its counts."""

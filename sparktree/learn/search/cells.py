@@ -1,4 +1,4 @@
-"""A histogram as the search reads it, and the tests that the search proposes."""
+"""A histogram as the search reads it, and the splits that the search proposes."""
 
 from __future__ import annotations
 
@@ -15,15 +15,22 @@ from sparktree.learn.objective import Objective
 
 
 class Cells(NamedTuple):
-    """The cells of known values, in one segment for each (feature, node) that has any."""
+    """The cells of a histogram that hold known values.
+
+    A cell holds the statistics of the rows at one node that have one code of one feature. The cells of a
+    feature at a node lie together in ascending order of code, and are called a segment.
+    """
 
     code: Array
+    #: With shape (sums, cells).
     stats: Array
     # The rest have one element, or column, per segment.
     starts: Array
     lengths: Array
     feature: Array
-    slot: Array
+    #: The node's position in its batch.
+    position: Array
+    #: The statistics of the rows that have a value, and of those that lack it.
     known: Array
     missing: Array
     known_weight: Array
@@ -31,8 +38,8 @@ class Cells(NamedTuple):
     weight: Array
 
     @classmethod
-    def of(cls, histogram: Histogram, slots: int, objective: Objective, missing_is_known: bool) -> Cells:
-        """With `missing_is_known`, a missing value is one more category."""
+    def of(cls, histogram: Histogram, batch_size: int, objective: Objective, missing_is_known: bool) -> Cells:
+        """Reads a piece of a batch's histogram. With `missing_is_known`, missing is one more category."""
         segment, code = unpair(histogram.keys)
         stats = histogram.stats
         holes = code[:0] if missing_is_known else np.flatnonzero(code == MISSING)
@@ -46,18 +53,20 @@ class Cells(NamedTuple):
         if len(holes):
             _, at, hole = np.intersect1d(segment[starts], hole_segments, True, return_indices=True)
             missing[:, at] = histogram.stats[:, holes[hole]]
-        feature, slot = np.divmod(segment[starts], slots)
+        feature, position = np.divmod(segment[starts], batch_size)
         weights = objective.weight(known), objective.weight(known + missing)
-        return cls(code, stats, starts, lengths, feature, slot, known, missing, *weights)
+        return cls(code, stats, starts, lengths, feature, position, known, missing, *weights)
 
     def spread(self, per_segment: Array) -> Array:
         """Repeats each segment's value for each of its cells."""
         return np.repeat(per_segment, self.lengths, axis=-1)
 
     def cells_of(self, segments: Array) -> Array:
+        """Returns the positions of all the cells of some segments."""
         return ranges(self.starts[segments], self.lengths[segments])
 
     def select(self, segments: Array) -> Cells:
+        """Returns only these segments, which must be in ascending order."""
         if len(segments) == len(self.starts):
             return self
         cells, starts = self.cells_of(segments), starts_of(self.lengths[segments])
@@ -65,42 +74,49 @@ class Cells(NamedTuple):
         return Cells(self.code.take(cells), self.stats.take(cells, axis=1), starts, *rest)
 
     def split_info(self, branch_terms: Array, placed_weight: Array) -> Array:
-        """The entropy of a split, given Σ x_log_x of its branches' weights. Rows in no branch form a part."""
+        """Returns the entropy of each segment's division into branches, which the gain ratio divides by.
+
+        `branch_terms` is the sum of `x_log_x` over the branches' weights. The rows in none are one more.
+        """
         parts = branch_terms + x_log_x(np.maximum(self.weight - placed_weight, 0))
         return (x_log_x(self.weight) - parts) / self.weight
 
     def two_way_info(self, left_weight: Array, right_weight: Array) -> Array:
+        """Returns `split_info` for two branches of these weights."""
         return self.split_info(x_log_x(left_weight) + x_log_x(right_weight), left_weight + right_weight)
 
 
 class Branches(NamedTuple):
-    """Where some tests send each code, in ascending order of test and code."""
+    """Where some splits send each code, in ascending order of split and code."""
 
-    test: Array
+    #: These four have an element, or a column, for each code of each split.
+    split: Array
     code: Array
     branch: Array
     stats: Array
-    #: For each test, the missing rows that are in none of `stats`.
+    #: For each split, the missing rows that are in none of `stats`.
     missing: Array
-    #: For each test, the branch that is best for missing values, from 1. It is 0 where that was not searched.
+    #: For each split, the branch that is best for missing values, from 1, or 0 if neither is.
     default: Array
 
     @classmethod
     def in_two(cls, codes: Array, left: Array, right: Array, missing: Array, default: Array) -> Branches:
-        """`codes` has a row per test: the last code on the left, and the first on the right."""
-        tests = np.arange(2 * len(codes))
+        """Describes splits in two. `codes` has shape (splits, 2): the last code left and the first right."""
+        splits = np.arange(2 * len(codes))
         stats = np.stack([left, right], axis=2).reshape(len(left), -1)
-        return cls(tests >> 1, codes.reshape(-1), tests & 1, stats, missing, default)
+        return cls(splits >> 1, codes.reshape(-1), splits & 1, stats, missing, default)
 
 
 class Candidates(NamedTuple):
-    """The best test of one kind for some (feature, node) pairs."""
+    """The best split of one kind for some (feature, node) pairs."""
 
     kind: int
     feature: Array
-    slot: Array
-    #: Impurity saved per unit of the node's weight, less any charge; -inf where no test is valid.
+    position: Array
+    #: Impurity saved per unit of the node's weight, less any charge; -inf where no split is valid.
     gain: Array
     split_info: Array
     #: Works out the branches of the candidates that win.
     branches: Callable[[Array], Branches]
+    #: The gain that is as much evidence as one bit. It is set only where the recipe weighs evidence.
+    bit: Array | None = None

@@ -1,4 +1,4 @@
-"""Tests on categories: a branch for each, or two groups."""
+"""Splits on categories: a branch for each, or two groups."""
 
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -20,9 +20,12 @@ _MOST_TO_ENUMERATE = 8
 _ORDERS_TRIED = 3
 _GROUPINGS_AT_ONCE = 100_000
 _LARGE_TABLE = 100_000
+#: Chance alone gains about half a bit per category, and often twice that, so `auto` adds this for classes.
+_SURCHARGE = 0.5
 
 
 def propose_multiway(cells: Cells, recipe: Recipe, objective: Objective) -> Candidates:
+    """Judges, for each segment, the split with a branch for each category that is present."""
     assert isinstance(recipe.criterion, ClassCriterion)
     criterion = recipe.criterion
 
@@ -44,11 +47,14 @@ def propose_multiway(cells: Cells, recipe: Recipe, objective: Objective) -> Cand
     gain = np.where(large_branches >= 2, saving / cells.weight, -np.inf)
     info = cells.split_info(np.add.reduceat(x_log_x(weight), cells.starts), objective.weight(placed))
     branch = np.arange(len(weight)) - cells.spread(cells.starts)
-    return Candidates(GROUPS, cells.feature, cells.slot, gain, info, _branches(cells, branch, default))
+    return Candidates(GROUPS, cells.feature, cells.position, gain, info, _branches(cells, branch, default))
 
 
 def propose_two_groups(cells: Cells, categories: Array, recipe: Recipe, objective: Objective) -> Candidates:
-    """`categories` is how many each feature has in the whole table."""
+    """Finds the best division of each segment's categories into two groups.
+
+    `categories` says how many each feature has in the whole table.
+    """
     gain, side = np.full(len(cells.starts), -np.inf), np.zeros(len(cells.code), bool)
     for segments, their_gain, their_side in _searches(cells, recipe, objective):
         better = their_gain > gain[segments] + recipe.tolerance * recipe.criterion.scale(their_gain)
@@ -59,28 +65,30 @@ def propose_two_groups(cells: Cells, categories: Array, recipe: Recipe, objectiv
     if recipe.charges_choice or is_vast.any():
         second = np.add.reduceat(side, cells.starts, dtype=np.int64)
         bits = grouping_bits(cells.lengths, second, categories[cells.feature])
+        if recipe.weighs_evidence and objective.outputs > 1:
+            bits += _SURCHARGE * (cells.lengths - 2)
         paid = charged(gain, bits, cells, recipe, objective)
-        # Without `charges_choice`, a test that cannot pay stays valid, as the last resort.
+        # Without `charges_choice`, a split that cannot pay stays valid, as the last resort.
         gain = (
             paid if recipe.charges_choice else np.where(is_vast, np.maximum(paid, np.minimum(gain, 0)), gain)
         )
     second_weight = np.add.reduceat(objective.weight(cells.stats) * side, cells.starts)
     info = cells.two_way_info(cells.known_weight - second_weight, second_weight)
     default = np.zeros(len(cells.starts), np.int64)
-    return Candidates(GROUPS, cells.feature, cells.slot, gain, info, _branches(cells, side, default))
+    return Candidates(GROUPS, cells.feature, cells.position, gain, info, _branches(cells, side, default))
 
 
 def grouping_bits(present: Array, second_group: Array, categories: Array) -> Array:
-    """What it costs to name a grouping of the categories present at a node, out of all `categories`."""
+    """Returns the bits that name a grouping of the categories `present` at a node, out of all of them."""
     named = np.minimum(second_group, present - second_group)
     return present - 2 + named * np.log2(np.maximum(categories / present, 1))
 
 
 def _branches(cells: Cells, branch: Array, default: Array) -> Callable[[Array], Branches]:
     def branches(won: Array) -> Branches:
-        at, test = cells.cells_of(won), np.repeat(np.arange(len(won)), cells.lengths[won])
+        at, split = cells.cells_of(won), np.repeat(np.arange(len(won)), cells.lengths[won])
         taken = branch[at].astype(np.int64)
-        return Branches(test, cells.code[at], taken, cells.stats[:, at], cells.missing[:, won], default[won])
+        return Branches(split, cells.code[at], taken, cells.stats[:, at], cells.missing[:, won], default[won])
 
     return branches
 

@@ -9,9 +9,10 @@ from sparktree.learn.recipe import Recipe
 def first_best(
     values: Array, starts: Array, lengths: Array, recipe: Recipe, unit: Array | float = 1.0
 ) -> Array:
-    """Where a scan of each segment ends, if only a gain of more than the tolerance replaces the incumbent.
+    """Returns the position of the best value in each segment.
 
-    A value of `unit` stands for a gain of 1.
+    It is what a scan from left to right finds, if a value replaces the best so far only when it is better by
+    more than the recipe's tolerance. A value of `unit` stands for a gain of 1.
     """
     best = np.maximum.reduceat(values, starts)
     tolerance = np.broadcast_to(recipe.tolerance * recipe.criterion.scale(best / unit) * unit, best.shape)
