@@ -3,13 +3,17 @@
 import base64
 import csv
 import gzip
+import sys
+from unittest.mock import Mock
 
 import pytest
 from chispa import assert_df_equality
+from pyspark.errors import AnalysisException
 from pyspark.sql import functions as F
 
 from sparktree import SparktreeError, SparktreeWarning
 from sparktree.io.options import ReadOptions, WriteOptions
+from sparktree.io.output.plain_table import PlainTableOutput
 from sparktree.io.reading import read_table
 from sparktree.io.writing import find_output, write_table
 
@@ -137,3 +141,40 @@ def test_text_stays_text_in_a_csv(spark, tmp_path):
         texts, binaries = zip(*csv.reader(file), strict=True)
     assert list(texts) == [f"'{text}" for text in ["=A1", *formulas]] + harmless
     assert binaries[:2] == ("price ${usd}", base64.b64encode(b"x" * 99).decode())
+
+
+def test_a_session_that_refuses_to_show_its_settings(spark, rows, monkeypatch):
+    """Databricks serverless refuses all but a few. pyspark itself does not ask through this method."""
+    get = type(spark.conf).get
+
+    def refuse(conf, key, *default):
+        if sys._getframe(1).f_globals["__name__"].startswith("sparktree"):
+            raise AnalysisException(f"[CONFIG_NOT_AVAILABLE] Configuration {key} is not available.")
+        return get(conf, key, *default)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(type(spark.conf), "get", refuse)
+        for output in ("out", "out.csv", "table:io_refusing"):
+            write_table(rows, output, WriteOptions(overwrite=True))
+        write_table(rows, "out", WriteOptions(append=True))
+    assert [read_table(spark, each).count() for each in ("out", "out.csv", "table:io_refusing")] == [4, 2, 2]
+    spark.sql("DROP TABLE io_refusing")
+
+
+def test_one_file_holds_every_row_whatever_the_sessions_limit(spark, tmp_path):
+    spark.conf.set("spark.sql.files.maxRecordsPerFile", "1")
+    try:
+        write_table(spark.range(3), "out.csv")
+    finally:
+        spark.conf.unset("spark.sql.files.maxRecordsPerFile")
+    assert (tmp_path / "out.csv").read_text().split() == ["id", "0", "1", "2"]
+
+
+def test_a_retry_registers_the_partitions_of_a_job_that_died_after_publishing(spark, rows, monkeypatch):
+    writing = WriteOptions(partition_by=["zip"], append=True, run_id="monday")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(PlainTableOutput, "_update_catalog", Mock(side_effect=KeyboardInterrupt))
+        write_table(rows, "table:io_retried", writing)
+    assert not write_table(rows, "table:io_retried", writing)
+    same(spark.table("io_retried"), rows)
+    spark.sql("DROP TABLE io_retried")

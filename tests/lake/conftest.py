@@ -75,7 +75,8 @@ def lake_conf(s3_endpoint, tmp_path_factory):
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.shuffle.partitions": "2",
         "spark.sql.warehouse.dir": str(home / "warehouse"),
-        "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
+        "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension,"
+        "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions",
         "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
         "spark.databricks.delta.snapshotPartitions": "1",
         "spark.sql.catalog.ice": "org.apache.iceberg.spark.SparkCatalog",
@@ -107,5 +108,7 @@ def spark(lake_conf, tmp_path_factory):
     session = SparkSession.builder.config(map=lake_conf | hive).getOrCreate()
     assert session.version.startswith("4.1."), "run these tests with `make test-lake`"
     session.sparkContext.setLogLevel("OFF")
+    session.sql("CREATE NAMESPACE ice.db")
+    session.sql("CREATE NAMESPACE shop")
     yield session
     session.stop()

@@ -2,7 +2,8 @@
 
 EVENT is one of Python's audit events, which counts when it touches a draft; `glob:PATTERN`, which counts when
 such a file appears; `move:N`, just before the Nth file or folder is moved; or `stop`, as Spark is stopped.
-With `linger` nothing is killed: the job makes the file `publishing`, and dawdles over its first move.
+With `linger` nothing is killed: the job makes the file `publishing`, and dawdles over its first move. With
+`pause:N` it makes that file and stops with SIGSTOP, just before its Nth move.
 The caller must give this process a process group of its own.
 """
 
@@ -43,6 +44,9 @@ def counted(move):
         number = next(moves)
         if moment == f"move:{number}":
             die()
+        if moment == f"pause:{number}":
+            Path("publishing").touch()
+            os.killpg(os.getpid(), signal.SIGSTOP)
         if moment == "linger" and number == 1:
             Path("publishing").touch()
             time.sleep(6)

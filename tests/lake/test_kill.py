@@ -48,6 +48,7 @@ def start(sparktree, lake_conf):
 def ends(process, status):
     said = process.communicate(timeout=240)[1]
     assert process.returncode == status, said
+    return said
 
 
 @pytest.fixture(params=["local", "s3"])
@@ -78,9 +79,24 @@ def test_killed_while_publishing_and_run_again(spark, sparktree, start, out, mon
 
 @pytest.mark.parametrize("out", ["local"], indirect=True)
 def test_an_append_killed_just_after_publishing_and_run_again(spark, sparktree, start, out, monkeypatch):
-    ends(start("stop", f"{DAILY} {out} --append --where dt>=3"), -signal.SIGKILL)
+    ends(start("stop", f"{DAILY} {out} --append --where dt=3"), -signal.SIGKILL)
     monkeypatch.setattr(staging, "LEASE", 5)
-    sparktree(f"{DAILY} {out} --append --where dt>=3")
+    sparktree(f"{DAILY} {out} --append --where dt=4")
+    assert "Nothing was written" in sparktree(f"{DAILY} {out} --append --where dt=3").err
+    assert_each_row_once(spark, out, [1, 2, 3, 4])
+
+
+def test_a_job_that_was_stopped_and_overtaken_touches_nothing(spark, sparktree, start, out, monkeypatch):
+    daily = f"{DAILY} {out} --overwrite-partitions --where dt>=2"
+    stopped = start("pause:2", daily)
+    while stopped.poll() is None and not Path("publishing").exists():
+        time.sleep(0.05)
+    monkeypatch.setattr(staging, "LEASE", 5)
+    sparktree(daily)
+    published = sorted(locate(out, spark).files())
+    os.killpg(stopped.pid, signal.SIGCONT)
+    assert "took it for dead" in ends(stopped, 1)
+    assert sorted(locate(out, spark).files()) == published and "_SUCCESS" in published
     assert_each_row_once(spark, out, [1, 2, 3, 4])
 
 

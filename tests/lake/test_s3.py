@@ -49,12 +49,12 @@ def test_delta(spark, sparktree, bucket):
     assert read_table(spark, f"{bucket}/scores").where("prediction = label").count() == 5
 
 
-def test_a_failure_between_the_two_renames_keeps_the_earlier_result(spark, bucket, monkeypatch):
+def test_a_failed_move_keeps_the_earlier_result(spark, bucket, monkeypatch):
     write_table(spark.range(3), f"{bucket}/out")
     move = HadoopPlace.move
 
     def fail_for_the_draft(place, to):
-        if place.name == "draft":
+        if "/draft/" in place.uri:
             raise OSError("the network is down")
         move(place, to)
 

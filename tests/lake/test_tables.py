@@ -20,12 +20,6 @@ def predictions(rows):
 RIGHT = [("no", "no")] * 3 + [("yes", "yes")] * 2
 
 
-@pytest.fixture(scope="module", autouse=True)
-def namespaces(spark):
-    spark.sql("CREATE NAMESPACE ice.db")
-    spark.sql("CREATE NAMESPACE shop")
-
-
 @pytest.mark.parametrize(("format", "table"), [("delta", "shop.fish"), ("iceberg", "ice.db.fish")])
 def test_training_sees_no_deleted_row_by_name_or_by_path(spark, sparktree, format, table):
     rows = read_table(spark, "fish.csv").union(spark.sql("SELECT 0, 0, 'deleted'"))

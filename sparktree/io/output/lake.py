@@ -7,6 +7,7 @@ from contextlib import ExitStack
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
+from pyspark.sql.types import AtomicType, StructField, StructType
 
 from sparktree.core.errors import SparktreeError, warn
 from sparktree.core.spec import name_some
@@ -106,22 +107,22 @@ class LakeOutput(TableOutput):
         return self.spark.sql(f"DESCRIBE HISTORY {self.name} LIMIT 1").collect()[0]["version"]
 
     def _commit(self, rows: DataFrame) -> None:
-        keys, options = self.writing.partitions(rows.columns), self.options
         if not self.existing or self._redefines or (self.path and self.format == "iceberg"):
-            self._save(rows, keys)
+            self._save(rows)
             return
         lacking, added = self._compare_columns(rows)
-        scope = self.writing.option("replaceWhere")
+        rows = self._with_table_types(rows)
+        keys, scope = self.writing.partitions(rows.columns), self.writing.option("replaceWhere")
+        options = {key: value for key, value in self.options.items() if key.lower() != "replacewhere"}
         if self.mode == "all" and not scope:
             if lacking:
                 warn(f"{self.name} keeps {name_some([each.name for each in lacking])}, with no values.")
-            if self.format == "delta":
-                merges = (self.writing.option("overwriteSchema") or "").lower() != "false"
-                options = {"mergeSchema": str(merges and bool(added or lacking))} | options
-            else:
+            if self.format == "iceberg":
                 self._add_columns(added)
                 rows = rows.select("*", *(F.lit(None).cast(f.dataType).alias(f.name) for f in lacking))
-        options = {key: value for key, value in options.items() if key.lower() != "replacewhere"}
+            elif (added or lacking) and not self.writing.option("overwriteSchema"):
+                # Unless an overwrite has a condition, mergeSchema makes Delta forget CLUSTER BY.
+                options = {"mergeSchema": "true", "replaceWhere": "true"} | options
         writer = rows.writeTo(self.name).options(**options)
         if self.mode == "append":
             writer.append()
@@ -134,8 +135,16 @@ class LakeOutput(TableOutput):
             with cached(rows):
                 self._replace_rows_with_keys(rows, keys)
 
-    def _save(self, rows: DataFrame, partitions: list[str]) -> None:
+    def _with_table_types(self, rows: DataFrame) -> DataFrame:
+        """Casts plain values as SQL's INSERT does. Delta's writer would refuse even an INT for a BIGINT."""
+        schema = self._table().schema
+        plain = {each.name.lower(): each for each in schema if isinstance(each.dataType, AtomicType)}
+        fields = [plain.get(each.name.lower(), each) for each in rows.schema]
+        return rows.to(StructType([StructField(each.name, each.dataType) for each in fields]))
+
+    def _save(self, rows: DataFrame) -> None:
         """Writes with Spark's older interface, which alone creates a table at a path or redefines one."""
+        partitions = self.writing.partitions(rows.columns)
         if self.existing and not partitions:
             partitions = [name for name in self.existing.partitions if name in rows.columns]
         options = {"overwrite-mode" if self.format == "iceberg" else "partitionOverwriteMode": "static"}
@@ -154,6 +163,10 @@ class LakeOutput(TableOutput):
         Spark's own dynamic overwrite replaces whole partitions of the table. A partition such as
         `months(dt)` also holds other dates, which must stay.
         """
+        texts = F.concat_ws(",", *(column(name).cast("string") for name in keys))
+        # Delta turns the condition back into text and parses it again, and Spark then fills in ${...}.
+        if self.format == "delta" and not rows.where(texts.contains("${")).isEmpty():
+            raise SparktreeError(f"Delta cannot replace rows by a value of {name_some(keys)} that holds ${{.")
         condition = _holds_keys_of(rows, keys)
         try:
             rows.writeTo(self.name).options(**self.options).overwrite(F.expr(condition))

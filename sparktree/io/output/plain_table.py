@@ -134,17 +134,21 @@ class PlainTableOutput(TableOutput):
             )
         with self._explaining_misfits():
             fitted = rows.to(StructType([*schema, *added]))
-            limited = {each.name: _within_length(each) for each in schema if _DECLARED_TYPE in each.metadata}
-            fitted = fitted.withColumns(limited) if limited else fitted
-            fitted.schema  # noqa: B018 - Spark Connect checks a plan only when asked for its schema.
-        return fitted, added
+            if fitted.schema.simpleString().count(":") < rows.schema.simpleString().count(":"):
+                raise SparktreeError(f"A nested column of the new rows has a field that {self.name} lacks.")
+        limited = {each.name: _within_length(each) for each in schema if _DECLARED_TYPE in each.metadata}
+        return fitted.withColumns(limited) if limited else fitted, added
 
     def _update_catalog(self, table: catalog.Details) -> None:
         if table.partitions:
             self.spark.sql(f"MSCK REPAIR TABLE {self.name} SYNC PARTITIONS")
-        if "Statistics" in table.facts:
-            # Spark drops or renews a table's statistics after every insert, even one of no rows.
+        # Spark drops or renews a table's statistics after every insert, even one of no rows. Without
+        # partitions such an insert leaves an empty file, so a size alone is measured again instead.
+        statistics = table.facts.get("Statistics")
+        if statistics and (table.partitions or re.search(r"[1-9]\d* rows", statistics)):
             self.spark.createDataFrame([], self._table().schema).coalesce(1).write.insertInto(self.name)
+        elif statistics:
+            self.spark.sql(f"ANALYZE TABLE {self.name} COMPUTE STATISTICS NOSCAN")
         self.spark.catalog.refreshTable(self.name)
 
 
