@@ -90,8 +90,8 @@ def test_a_model_is_replaced_on_a_store_with_no_file_context(spark, bare_store, 
     assert [path.name for path in tmp_path.iterdir() if path.suffix != ".crc"] == ["m.json"]
 
 
-def test_every_mode_on_a_store_below_a_name_with_colons(spark, bare_store):
-    out = f"{bare_store}/run-2025-03-01T10:00:00/out"
+def test_every_mode_on_a_store_with_no_file_context(spark, bare_store):
+    out = f"{bare_store}/out"
     rows = spark.sql("SELECT 1 AS id, 'a' AS dt")
     for mode in ("overwrite", "overwrite", "append", "overwrite_partitions", "append"):
         write_table(rows, out, WriteOptions(partition_by=["dt"], **{mode: True}))

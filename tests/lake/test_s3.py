@@ -39,6 +39,14 @@ def test_score_and_overwrite(spark, sparktree, bucket, output):
     assert {name.split("/")[0] for name in locate(bucket, spark).files()} == {"fish.csv", "fish.json", output}
 
 
+def test_a_parent_and_a_sibling_with_colons(spark, sparktree, bucket):
+    run = f"{bucket}/run-2025-03-01T10:00:00"
+    locate(f"{run}/log-10:00:01", spark).touch()
+    for mode in ("--overwrite", "--append"):
+        sparktree(f"score fish.csv --model fish.json --output {run}/scores {mode}")
+    assert read_table(spark, f"{run}/scores").count() == 10
+
+
 def test_the_folder_of_the_input_is_refused(sparktree, bucket):
     said = sparktree(f"score {bucket}/fish.csv --model fish.json --output {bucket}/ --overwrite", status=1)
     assert "this job reads" in said.err

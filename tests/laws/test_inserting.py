@@ -29,8 +29,10 @@ def test_a_size_that_was_measured_is_not_left_stale(spark):
     spark.sql("ANALYZE TABLE law_sized COMPUTE STATISTICS NOSCAN")
     write_table(spark.range(1000).coalesce(1), "table:law_sized", MODES["append"])
     (file,) = spark.table("law_sized").inputFiles()
-    statistics = spark.sql("DESCRIBE EXTENDED law_sized").where("col_name = 'Statistics'").first()
-    assert statistics.data_type == f"{Path(urlparse(file).path).stat().st_size} bytes"
+    spark.conf.set("spark.sql.cbo.planStats.enabled", "true")  # The plan then shows any count of rows.
+    (plan,) = spark.sql("EXPLAIN COST SELECT * FROM law_sized").first()
+    spark.conf.unset("spark.sql.cbo.planStats.enabled")
+    assert f"Statistics(sizeInBytes={Path(urlparse(file).path).stat().st_size / 1024:.1f} KiB)" in plan
 
 
 def test_a_field_that_the_table_lacks_is_not_dropped_in_silence(spark):

@@ -32,11 +32,7 @@ class SparkFiles(FileOutput):
         return dict(rows.dtypes)
 
     def _types_in(self, file: Place) -> dict[str, str]:
-        if self._is_text:
-            return dict(
-                self.spark.read.load(escape_glob(file.uri), self.format, **self._all_options()).dtypes
-            )
-        return dict(find_source(self.spark, file.uri, ReadOptions(self.format)).read().rows.dtypes)
+        return dict(self.spark.read.load(escape_glob(file.uri), self.format, **self._all_options()).dtypes)
 
     def _write_draft(self, rows: DataFrame, header: list[str], partitions: list[str], draft: Place) -> int:
         if self.format in ("csv", "xlsx"):
