@@ -19,7 +19,10 @@ if TYPE_CHECKING:
 
 
 def load_tree(path: str | os.PathLike[str], spark: SparkSession | None = None) -> Tree | Forest:
-    """A local path needs no Spark. Any other URI is read through `spark`, or else the active session."""
+    """Opens a model file of any kind.
+
+    A local path needs no Spark. Any other URI is read through `spark`, or else the active session.
+    """
     place = _locate(path, spark)
     if not place.exists():
         raise ModelFileError(f"There is no model file {place}.")
@@ -36,13 +39,14 @@ def save_tree(
     *,
     overwrite: bool = False,
 ) -> None:
-    """A crash leaves the earlier file or the new one, never a part."""
+    """Saves a model of any kind at a path or a URI. A crash leaves the earlier file or the new one, whole."""
     place = _locate(path, spark)
     check_file_target(place, overwrite)
     place.write_bytes(tree.to_json().encode())
 
 
 def check_file_target(place: Place, overwrite: bool) -> None:
+    """Refuses a place where a single file cannot be written safely, or would replace one unasked."""
     if place.is_folder():
         raise SparktreeError(f"{place} is a folder. Name a file.")
     if place.exists() and not overwrite:

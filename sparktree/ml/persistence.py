@@ -2,7 +2,7 @@
 
 import json
 from contextlib import suppress
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any
 
 from pyspark.errors import AnalysisException
@@ -10,20 +10,24 @@ from pyspark.ml.util import DefaultParamsReader, DefaultParamsWriter, MLReader, 
 from pyspark.sql import SparkSession
 
 from sparktree.core.errors import ModelFileError
-from sparktree.io.filesystem import LocalPlace, Place, locate
+from sparktree.io.filesystem import LocalPlace, is_local, locate
 from sparktree.io.output.staging import staged
-from sparktree.spark.compat import is_connect
+from sparktree.spark.compat import driver_jvm
 
 #: Holds the new metadata while a Connect server replaces the old.
 _PENDING = "pending"
 
 
 class SafelyWritable(MLWritable):
+    """A pipeline stage that is saved in Spark's format, and survives an overwrite that is cut short."""
+
     def write(self) -> MLWriter:
+        """Returns the writer that saves this stage."""
         return _Writer(self)
 
     @classmethod
     def read(cls) -> MLReader:
+        """Returns the reader that loads a stage of this class."""
         return StageReader(cls)
 
     def _extra_metadata(self) -> dict[str, Any]:
@@ -36,24 +40,22 @@ class _Writer(MLWriter):
         self._stage = stage
 
     def save(self, path: str) -> None:
-        """Spark's own writer deletes what is there first. Here the old stage or the new one always loads."""
+        """Saves the stage. Unlike Spark's own writer, this keeps the old stage until the new one is whole."""
         spark = self.sparkSession
-        if is_connect(spark):
-            if self.shouldOverwrite:  # A client cannot rename the server's files.
-                self._write(f"{path}/{_PENDING}", "append")
-                self._write(f"{path}/metadata", "overwrite")
-                spark.createDataFrame([], "value string").write.mode("overwrite").text(f"{path}/{_PENDING}")
-            else:
-                self.saveImpl(path)
-        elif (place := _locate(path, spark)).exists() and self.shouldOverwrite:
-            with staged(place) as stage:
+        if not self.shouldOverwrite:
+            self.saveImpl(_address(path, spark))
+        elif driver_jvm(spark) is None:  # A Connect client cannot rename the server's files.
+            self._write(f"{path}/{_PENDING}", "append")
+            self._write(f"{path}/metadata", "overwrite")
+            spark.createDataFrame([], "value string").write.mode("overwrite").text(f"{path}/{_PENDING}")
+        else:
+            with staged(locate(_address(path, spark), spark)) as stage:
                 self.saveImpl(stage.draft.uri)
                 stage.take_turn()
                 stage.publish("all")
-        else:
-            self.saveImpl(place.uri)
 
     def saveImpl(self, path: str) -> None:
+        """Saves the stage at a path that holds none yet."""
         self._write(f"{path}/metadata", "error")
 
     def _write(self, folder: str, mode: str) -> None:
@@ -65,13 +67,14 @@ class _Writer(MLWriter):
 
 
 class StageReader(MLReader):
-    """For an estimator, or any stage that is only its Params."""
+    """Loads an estimator, or any other stage that consists of its Params alone."""
 
     def __init__(self, stage_class: Any) -> None:
         super().__init__()
         self._stage_class = stage_class
 
     def load(self, path: str) -> Any:
+        """Returns the stage that is saved at `path`."""
         metadata = _read_metadata(path, self.sparkSession)
         if metadata["class"].rpartition(".")[2] != self._stage_class.__name__:
             raise ModelFileError(f"{path} holds a {metadata['class']}, not a {self._stage_class.__name__}.")
@@ -81,7 +84,10 @@ class StageReader(MLReader):
 
 
 class ModelReader(StageReader):
+    """Loads a fitted model."""
+
     def load(self, path: str) -> Any:
+        """Returns the model that is saved at `path`."""
         metadata = _read_metadata(path, self.sparkSession)
         if not isinstance(metadata.get("tree"), str):
             raise ModelFileError(f"{path} holds a {metadata['class']}, not a sparktree model.")
@@ -89,7 +95,8 @@ class ModelReader(StageReader):
 
 
 def _read_metadata(path: str, spark: SparkSession) -> dict[str, Any]:
-    root = path if is_connect(spark) else _locate(path, spark).uri
+    """Returns the newest metadata. It is under `pending` if an overwrite on Connect was cut short."""
+    root = _address(path, spark)
     for folder in ("metadata", _PENDING):
         with suppress(AnalysisException):  # There is no such folder.
             if saved := [json.loads(row[0]) for row in spark.read.text(f"{root}/{folder}").collect()]:
@@ -97,11 +104,16 @@ def _read_metadata(path: str, spark: SparkSession) -> dict[str, Any]:
     raise ModelFileError(f"There is no saved stage at {path}.")
 
 
-def _locate(path: str, spark: Any) -> Place:
-    """After `os.chdir` the JVM stays where it was. Only a stage inside one of Spark's own stays with it."""
+def _address(path: str, spark: SparkSession) -> str:
+    """Returns the path as Spark must be given it.
+
+    After `os.chdir` the JVM stays where it was. A relative path follows Python, unless it lies inside a
+    pipeline that Spark itself has saved relative to the JVM.
+    """
+    if (jvm := driver_jvm(spark)) is None:
+        return path
+    jvm_folder = Path(jvm.System.getProperty("user.dir"))
     place = locate(path, spark)
-    if isinstance(place, LocalPlace) and place.text == str(path) and not PurePath(path).is_absolute():
-        jvm_folder = Path(spark._jvm.System.getProperty("user.dir"))
-        if any((jvm_folder / above / "metadata").is_dir() for above in PurePath(path).parents[:-1]):
-            return LocalPlace(jvm_folder / path)
-    return place
+    if is_local(place.uri) and any((jvm_folder / up / "metadata").is_dir() for up in Path(path).parents[:-1]):
+        return LocalPlace(jvm_folder / path).uri
+    return place.uri

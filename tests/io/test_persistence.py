@@ -36,7 +36,7 @@ def test_an_interrupted_overwrite_without_renames_leaves_a_model(tmp_path, monke
     """As on Spark Connect, where the server deletes a folder before it writes it."""
     path, write = str(tmp_path / "m"), persistence._Writer._write
     model(0).save(path)
-    monkeypatch.setattr(persistence, "is_connect", lambda spark: True)
+    monkeypatch.setattr(persistence, "driver_jvm", lambda spark: None)
 
     def interrupted(writer, folder, mode):
         if mode == "overwrite":

@@ -103,6 +103,11 @@ def test_spark_and_arrow_add_to_each_others_parquet(spark, frame):
     assert sorted(map(repr, written.collect())) == sorted(map(repr, frame.collect() * 3))
 
 
+def test_an_input_files_description_of_its_columns_is_not_copied():
+    write_table(PLAIN.replace_schema_metadata({"org.apache.spark.sql.parquet.row.metadata": "{}"}), "out")
+    assert not pq.read_table("out").schema.metadata
+
+
 def test_a_workbook_is_the_same_from_spark(frame):
     write_table(frame, "spark.xlsx")
     write_table(AWKWARD, "arrow.xlsx")

@@ -78,6 +78,8 @@ class ArrowFiles(FileOutput):
             workbook.write(draft, header, list(zip(*columns, strict=True)), self.writing)
             return 0
         draft.make_folder()
+        # Metadata that came with an input file describes its columns, and Spark and pandas would believe it.
+        rows = rows.replace_schema_metadata()
         self._formulas = 0
         for folder, part in _partitioned(rows.rename_columns(header) if self._defuses else rows, partitions):
             content = pa.BufferOutputStream()
@@ -114,9 +116,9 @@ class ArrowFiles(FileOutput):
         if not self._defuses or is_flat(values.type):
             return text
         is_formula = pc.match_substring_regex(text, cells.STARTS_A_FORMULA)
-        if is_formula.true_count:
+        if pc.any(is_formula).as_py():
             is_formula = pc.and_not(is_formula, pc.match_substring_regex(text, cells.IS_HARMLESS))
-            self._formulas += is_formula.true_count
+            self._formulas += pc.sum(is_formula).as_py()
             text = pc.if_else(is_formula, joined("'", text), text)
         return text
 
@@ -126,7 +128,7 @@ class ArrowFiles(FileOutput):
         signs = rf'^$|["\r\n\x{{{ord(self._separator):x}}}]'
         for text in columns:
             needs_quotes = pc.match_substring_regex(text, signs if quoted else f"^#|{signs}")
-            if needs_quotes.true_count:
+            if pc.any(needs_quotes).as_py():
                 text = pc.if_else(needs_quotes, joined('"', pc.replace_substring(text, '"', '""'), '"'), text)
             quoted.append(text.fill_null(self.writing.option("nullValue") or ""))
         return pc.binary_join_element_wise(*quoted, self._separator)

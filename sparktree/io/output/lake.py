@@ -42,6 +42,8 @@ class LakeOutput(TableOutput):
         #: The table's folder, if the user named that and not a table in a catalog.
         self.path = target if isinstance(target, Place) else None
         name = f"{format}.{backticked(target.uri)}" if isinstance(target, Place) else target
+        if "${" in name:  # Spark would fill this in, and so reach some other table.
+            raise SparktreeError(f"The path of a {format} table cannot hold ${{, as {target} does.")
         if self.path and format == "iceberg" and lake_format(self.path):
             existing = catalog.Details(format, self.path, list(writing.partition_by), {})
         elif self.path and data_files(self.path.child("_delta_log")):  # A killed first write leaves it empty.
@@ -107,12 +109,13 @@ class LakeOutput(TableOutput):
         return self.spark.sql(f"DESCRIBE HISTORY {self.name} LIMIT 1").collect()[0]["version"]
 
     def _commit(self, rows: DataFrame) -> None:
-        if not self.existing or self._redefines or (self.path and self.format == "iceberg"):
+        scope = self.writing.option("replaceWhere")
+        if not self.existing or self._redefines or (self.path and (scope or self.format == "iceberg")):
             self._save(rows)
             return
         lacking, added = self._compare_columns(rows)
         rows = self._with_table_types(rows)
-        keys, scope = self.writing.partitions(rows.columns), self.writing.option("replaceWhere")
+        keys = self.writing.partitions(rows.columns)
         options = {key: value for key, value in self.options.items() if key.lower() != "replacewhere"}
         if self.mode == "all" and not scope:
             if lacking:
@@ -143,7 +146,7 @@ class LakeOutput(TableOutput):
         return rows.to(StructType([StructField(each.name, each.dataType) for each in fields]))
 
     def _save(self, rows: DataFrame) -> None:
-        """Writes with Spark's older interface, which alone creates a table at a path or redefines one."""
+        """Writes with Spark's older interface, which can create or redefine a table, and takes any path."""
         partitions = self.writing.partitions(rows.columns)
         if self.existing and not partitions:
             partitions = [name for name in self.existing.partitions if name in rows.columns]

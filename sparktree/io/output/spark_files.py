@@ -11,12 +11,11 @@ from pyspark.sql import types as T
 from sparktree.core.errors import SparktreeError
 from sparktree.io.filesystem import Place
 from sparktree.io.filesystem.hadoop import escape_glob
-from sparktree.io.options import ReadOptions, WriteOptions
+from sparktree.io.options import WriteOptions
 from sparktree.io.output import cells, workbook
 from sparktree.io.output.base import observed
 from sparktree.io.output.files import FileOutput
 from sparktree.io.output.journal import data_files
-from sparktree.io.reading import find_source
 from sparktree.spark.columns import column
 from sparktree.spark.compat import run_job
 
