@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from sparktree.booster import Booster
 from sparktree.core.errors import ModelFileError, SparktreeError
 from sparktree.core.model_file import check_size
 from sparktree.forest import Forest
 from sparktree.io.filesystem import Place, is_local, locate
 from sparktree.io.formats import refuse_inside_table
 from sparktree.io.options import spell
-from sparktree.loading import from_json
+from sparktree.loading import from_json, predictor_of
 from sparktree.tree import Tree
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
 
-def load_tree(path: str | os.PathLike[str], spark: SparkSession | None = None) -> Tree | Forest:
+def load_tree(path: str | os.PathLike[str], spark: SparkSession | None = None) -> Tree | Forest | Booster:
     """Opens a model file of any kind.
 
     A local path needs no Spark. Any other URI is read through `spark`, or else the active session.
@@ -33,16 +34,19 @@ def load_tree(path: str | os.PathLike[str], spark: SparkSession | None = None) -
 
 
 def save_tree(
-    tree: Tree | Forest,
+    tree: Any,
     path: str | os.PathLike[str],
     spark: SparkSession | None = None,
     *,
     overwrite: bool = False,
 ) -> None:
-    """Saves a model of any kind at a path or a URI. A crash leaves the earlier file or the new one, whole."""
+    """Saves a model, or the one inside a fitted stage or pipeline, at a path or a URI.
+
+    A crash leaves the earlier file or the new one, whole.
+    """
     place = _locate(path, spark)
     check_file_target(place, overwrite)
-    place.write_bytes(tree.to_json().encode())
+    place.write_bytes(predictor_of(tree).to_json().encode())
 
 
 def check_file_target(place: Place, overwrite: bool) -> None:

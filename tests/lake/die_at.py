@@ -1,7 +1,7 @@
 """python die_at.py EVENT ARGUMENTS...: runs `sparktree`, and kills it and its JVM at one moment.
 
-EVENT is one of Python's audit events, which counts when it touches a draft; `glob:PATTERN`, which counts when
-such a file appears; `move:N`, just before the Nth file or folder is moved; or `stop`, as Spark is stopped.
+EVENT is one of Python's audit events, which counts when it touches a job's hidden folder; `glob:PATTERN`,
+which counts when such a file appears; or `move:N`, just before the Nth file or folder is moved.
 With `linger` nothing is killed: the job makes the file `publishing`, and dawdles over its first move. With
 `pause:N` it makes that file and stops with SIGSTOP, just before its Nth move.
 The caller must give this process a process group of its own.
@@ -14,8 +14,6 @@ import threading
 import time
 from itertools import count
 from pathlib import Path
-
-from pyspark.sql import SparkSession
 
 from sparktree.cli.main import main
 from sparktree.io.filesystem import HadoopPlace, LocalPlace
@@ -58,8 +56,6 @@ def counted(move):
 moves = count(1)
 for kind in (LocalPlace, HadoopPlace):
     kind.move = counted(kind.move)
-if moment == "stop":
-    SparkSession.stop = die
 if moment.startswith("glob:"):
     threading.Thread(target=watch, daemon=True).start()
 sys.addaudithook(on_event)

@@ -35,6 +35,8 @@ def start(sparktree, lake_conf):
         wanted = [key for key in lake_conf if key in ("spark.master", "spark.driver.extraJavaOptions")]
         wanted += [key for key in lake_conf if "s3a:" in command and ("s3a" in key or "ClassPath" in key)]
         settings = [f"--conf={key}={lake_conf[key]}" for key in (lake_conf if "delta" in command else wanted)]
+        if "s3a:" not in command and not moment.startswith("glob:"):
+            settings = []  # The job then needs no JVM, and publishes through the same code.
         script = [sys.executable, Path(__file__).with_name("die_at.py"), moment, *command.split(), *settings]
         started.append(subprocess.Popen(script, start_new_session=True, stderr=subprocess.PIPE, text=True))
         return started[-1]
@@ -79,7 +81,7 @@ def test_killed_while_publishing_and_run_again(spark, sparktree, start, out, mon
 
 @pytest.mark.parametrize("out", ["local"], indirect=True)
 def test_an_append_killed_just_after_publishing_and_run_again(spark, sparktree, start, out, monkeypatch):
-    ends(start("stop", f"{DAILY} {out} --append --where dt=3"), -signal.SIGKILL)
+    ends(start("shutil.rmtree", f"{DAILY} {out} --append --where dt=3"), -signal.SIGKILL)
     monkeypatch.setattr(staging, "LEASE", 5)
     sparktree(f"{DAILY} {out} --append --where dt=4")
     assert "Nothing was written" in sparktree(f"{DAILY} {out} --append --where dt=3").err
