@@ -6,7 +6,6 @@ of the column, and some mark the places where the label changes sharply, however
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -35,14 +34,13 @@ def bin_edges(values: Array, counts: Array, changes: list[tuple[Any, Any]], bins
     """
     if len(values) < 2:
         return values
-    at_changes = [edge for low, high in changes for edge in _edges_beside(low, high, family)]
+    at_changes = _edges_beside(*np.array(changes, values.dtype).T, family) if changes else values[:0]
     in_tails = _tail_positions(counts, _TAIL_EDGES[: bins // _BINS_PER_EXTRA] * counts.sum() / bins)
     last = np.union1d(in_tails, _even_positions(counts, bins - len(at_changes) - len(in_tails)))
     # An edge may move by a small part of its bins, to reach a rounder number.
     room = np.diff(last, prepend=-1, append=len(values) - 1)
     slack = np.minimum(room[:-1], room[1:]) // 8
-    gaps = zip(values[last - slack].tolist(), values[last + 1 + slack].tolist(), strict=True)
-    return np.unique(np.array([*at_changes, *(roundest(*gap, family) for gap in gaps)], values.dtype))
+    return np.union1d(at_changes, roundest(values[last - slack], values[last + 1 + slack], family))
 
 
 def _even_positions(counts: Array, bins: int) -> Array:
@@ -65,11 +63,14 @@ def _tail_positions(counts: Array, rows: Array) -> Array:
     return np.unique(np.concatenate([from_below, from_above]).clip(0, len(counts) - 2))
 
 
-def _edges_beside(low: Any, high: Any, family: str) -> Iterator[Any]:
+def _edges_beside(low: Array, high: Array, family: str) -> Array:
     """One edge close to each of two sampled values, since the change may lie anywhere between them."""
-    near = max((high - low) // 16, 1) if isinstance(low, int) else high / 16 - low / 16
-    for start, stop in ((low, low + near), (high - near, high)):
-        yield roundest(start, stop, family) if low <= start < stop <= high else low
+    near = (
+        np.maximum(high // 16 - low // 16, 1)
+        if low.dtype.kind == "i"
+        else np.nan_to_num(high / 16 - low / 16, posinf=0)
+    )
+    return roundest(np.append(low, high - near), np.append(low + near, high), family)
 
 
 def label_groups(labels: Array, regression: bool) -> Array:

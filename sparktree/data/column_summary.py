@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from sparktree.core.arrays import Array, mix, runs
+from sparktree.core.arrays import Array, is_first, mix, runs
 from sparktree.core.dtypes import TIMES
 from sparktree.core.spec import Feature
 from sparktree.core.values import check_years, to_numbers
@@ -118,7 +118,9 @@ class ColumnScan:
         groups = label_groups(self._labels(rows), regression)
         for at in self._columns_to_bin(merged):
             known, values = rows.column(at, self.columns[at].family in {"integer", *TIMES})
-            order = np.argsort(values, kind="stable")
+            order = np.argsort(values)
+            if not is_first(values[order]).all():  # The quicker sort orders equal values by the processor.
+                order = np.argsort(values, kind="stable")
             known, values = known[order], values[order]
             starts, _ = runs(values)
             copies, stood_for = (np.add.reduceat(each[known], starts) for each in (rows.copies, weights))

@@ -102,12 +102,13 @@ def thresholds_of(
     if codebook.edges is None or not codebook.exact:  # Only an edge keeps every bin whole.
         cut = (low + high - 1) // 2
         return edges[cut - 1].tolist(), cut
-    between = midpoint
     if recipe.threshold == "roundest":
         # The values of other nodes' rows may lie in the gap. The threshold keeps to the middle half of them.
-        between, low, high = roundest, low + (high - low) // 4, high - (high - low) // 4
-    neighbours = zip(edges[low - 1].tolist(), edges[high - 1].tolist(), strict=True)
-    middles = [between(below, above, feature.family) for below, above in neighbours]
+        quarter = (high - low) // 4
+        middles = roundest(edges[low + quarter - 1], edges[high - quarter - 1], feature.family).tolist()
+    else:
+        neighbours = zip(edges[low - 1].tolist(), edges[high - 1].tolist(), strict=True)
+        middles = [midpoint(below, above, feature.family) for below, above in neighbours]
     whole = [math.floor(middle) for middle in middles] if edges.dtype.kind == "i" else middles
     cut = np.searchsorted(edges, np.array(whole, edges.dtype), "right")
     return (edges[cut - 1].tolist() if recipe.threshold == "value" else middles), cut

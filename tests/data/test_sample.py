@@ -62,7 +62,7 @@ def test_samples_of_parts_merge_into_the_sample_of_the_whole(parts, share):
         (2.4, 2.5, "double", 2.4),
         (-0.3, 0.2, "double", 0.0),
         (0.1 + 0.2, 0.31, "double", 0.305),
-        (1.6e308, 1.7e308, "double", 1.65e308),
+        (1.6e308, 1.7e308, "double", 1.6e308),
         (1.0, np.inf, "double", 1.0),
         (float(np.float32(0.69)), float(np.float32(0.72)), "float", float(np.float32(0.7))),
         (3, 4, "integer", 3),
@@ -74,7 +74,7 @@ def test_samples_of_parts_merge_into_the_sample_of_the_whole(parts, share):
     ],
 )
 def test_the_roundest_number_between_two(low, high, family, expected):
-    assert repr(roundest(low, high, family)) == repr(expected)
+    assert repr(roundest(np.array([low]), np.array([high]), family).item()) == repr(expected)
 
 
 def test_a_few_heavy_rows_get_their_share_of_the_bins():

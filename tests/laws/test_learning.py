@@ -9,7 +9,7 @@ from sparktree import importances
 from sparktree.data.limits import EXACT_ROWS
 from tests.laws.cases import MODELS, SEEDS, SHAPES, every_case, trained
 
-pytestmark = pytest.mark.filterwarnings("ignore::sparktree.SparktreeWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::sparktree.SparktreeWarning", "error::RuntimeWarning")
 
 #: The textbook algorithms are held to their definitions, which fit noise and prune rare classes away.
 DEFAULTS = [name for name, kind in MODELS.items() if "algorithm" not in kind.settings]

@@ -72,9 +72,10 @@ def prices(nodes: Nodes, layout: Layout, recipe: Recipe) -> Array:
 
 def _free_answers(nodes: Nodes, objective: Objective) -> Array:
     """How many more numbers each node's children have to answer with than the node itself."""
+    extra_leaves = np.maximum(nodes.child_count - 1, 0)
     if isinstance(objective, ClassCounts):
-        return (nodes.child_count - 1) * (np.count_nonzero(objective.sums(nodes.stats.T), axis=0) - 1)
-    return nodes.child_count - 1
+        return extra_leaves * (np.count_nonzero(objective.sums(nodes.stats.T), axis=0) - 1)
+    return extra_leaves
 
 
 def _choice_bits(nodes: Nodes, layout: Layout) -> tuple[Array, Array]:
