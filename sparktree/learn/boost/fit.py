@@ -32,6 +32,8 @@ _ROUNDS_OF_FIRST_POOL, _POOL_GROWTH = 20, 3
 _PATIENCE, _PATIENCE_SHARE = 30, 0.2
 #: A fall by less than this share of the loss does not count.
 _LEAST_FALL = 2e-4
+#: A booster with all the rows takes so many times as long to overfit as one that leaves a fold out.
+_MORE_ROUNDS_ON_ALL_ROWS = 1.2
 #: A table with too few rows to validate on gets so many rounds.
 _ROUNDS_OF_A_TINY_TABLE = 100
 
@@ -42,9 +44,7 @@ def fit_booster(job: Job) -> FittedBooster:
     loss = loss_for(settings, profile)
     plan = Plan.of(settings, profile.totals.population, len(profile.codebooks), loss.outputs)
     random = np.random.default_rng(int(settings.seed) % 2**64)
-    rounds = Rounds(
-        loss, plan, job.layout, _recipe(job, loss, plan), bool(settings.minInstancesPerNode), random
-    )
+    rounds = Rounds(loss, plan, job.layout, _recipe(job, loss, plan), random)
     run = _Run.start(job, rounds)
     with progress("Boosting", "rounds") as show:
         for sample in run.samples():
@@ -53,7 +53,7 @@ def fit_booster(job: Job) -> FittedBooster:
             if run.is_over():
                 break
 
-    trees = _joined(run.trees[: run.best_round])
+    trees = _joined(run.trees[: run.kept_rounds()])
     base = run.corrected_base(trees)
     if isinstance(loss, Softmax):  # Class weights are a change of priors, which moves every margin alike.
         base += loss.shift_for(
@@ -84,7 +84,7 @@ def _figures(job: Job, run: "_Run", trees: Nodes) -> dict[str, object]:
     loss, plan = run.rounds.loss, run.rounds.plan
     figures: dict[str, object] = {
         "loss": job.settings.loss if job.settings.regression else "log",
-        "rounds": run.best_round,
+        "rounds": run.kept_rounds(),
         "stepSize": plan.first_step,
         "maxLeaves": plan.leaves,
     }
@@ -186,6 +186,12 @@ class _Run:
         # On a table without noise the loss falls for ever, so a fall is also measured against the first loss.
         lowest = self.curve[self.best_round - 1]
         return min(self.curve[:earlier]) - lowest <= _LEAST_FALL * max(lowest, self.curve[0])
+
+    def kept_rounds(self) -> int:
+        """Returns the best round or, if the model has more rows than the lanes that found it, a later one."""
+        if self.pool.lane[-1] and not self.rounds.loss.shifts_on_validation:
+            return min(len(self.trees), int(self.best_round * _MORE_ROUNDS_ON_ALL_ROWS))
+        return self.best_round
 
     def corrected_base(self, trees: Nodes) -> Array:
         """Returns the base at which the predictions of these trees add up to the labels, or cover them."""

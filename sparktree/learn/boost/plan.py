@@ -16,11 +16,13 @@ _LEAVES = (6, 8, 16, 32, 64)
 #: How much deeper a tree may grow than a balanced one with as many leaves.
 _SPARE_LEVELS = (1, 1, 2, 3, 4)
 _STEPS = (0.05, 0.05, 0.06, 0.1, 0.1)
+_BINS = (16, 16, 64, 64, 64)
+_ROW_SHARES = (0.7, 0.4, 0.5, 0.7, 0.7)
 _PRIOR_ROWS = (10, 50, 50, 50, 50)
 _FEATURE_SHARES = (0.5, 0.5, 0.5, 0.8, 1.0)
 
-#: By default a tree draws this share of the rows, and at least so many features.
-_ROW_SHARE, _FEWEST_FEATURES = 0.7, 4
+#: By default a tree draws at least so many features.
+_FEWEST_FEATURES = 4
 #: Trees with no more leaves than this are scored by masks, which is several times as quick.
 _MOST_LEAVES = 64
 #: By default there are at most so many rounds, and so many nodes × outputs.
@@ -40,9 +42,13 @@ class Plan:
     largest_step: float
     #: A leaf's value is shrunk as if it also held so many rows with no error. This is the L2 penalty.
     prior_rows: float
+    #: Whether the search must know each side's true rows. Otherwise they are estimated from the Hessians.
+    counts_rows: bool
     #: The share of a sample's rows, and the number of features, that each tree draws.
     row_share: float
     features: int
+    #: About how many bins of each number one tree sees. A user who sets `maxBins` gets them all.
+    bins: float
 
     @classmethod
     def of(cls, settings: Settings, rows: float, features: int, outputs: int) -> "Plan":
@@ -61,16 +67,24 @@ class Plan:
                 f"The booster could grow to {2 * leaves * rounds:,} nodes, and the limit is {MAX_NODES:,} "
                 f"nodes, or {MAX_NODE_STATS:,} nodes × classes. Lower maxIter, maxLeaves or maxDepth."
             )
-        step = settings.stepSize or by_size(_STEPS)
-        drawn = min(features, max(_FEWEST_FEATURES, round(features * by_size(_FEATURE_SHARES))))
-        if settings.featureSubsetStrategy != "auto":
-            drawn = features_to_draw(str(settings.featureSubsetStrategy), features)
-        largest_step = settings.stepSize or _LARGEST_STEP
-        row_share = settings.subsamplingRate or _ROW_SHARE
         depth = math.ceil(math.log2(leaves)) + round(by_size(_SPARE_LEVELS))
         if settings.maxLeaves or settings.maxDepth is not None:
             depth = leaves if settings.maxDepth is None else settings.maxDepth
-        return cls(rounds, leaves, depth, step, largest_step, by_size(_PRIOR_ROWS), row_share, drawn)
+        drawn = min(features, max(_FEWEST_FEATURES, round(features * by_size(_FEATURE_SHARES))))
+        if settings.featureSubsetStrategy != "auto":
+            drawn = features_to_draw(str(settings.featureSubsetStrategy), features)
+        return cls(
+            most_rounds=rounds,
+            leaves=leaves,
+            depth=depth,
+            first_step=settings.stepSize or round(by_size(_STEPS), 3),
+            largest_step=settings.stepSize or _LARGEST_STEP,
+            prior_rows=by_size(_PRIOR_ROWS),
+            counts_rows=settings.minInstancesPerNode is not None,
+            row_share=settings.subsamplingRate or by_size(_ROW_SHARES),
+            features=drawn,
+            bins=by_size(_BINS) if settings.maxBins is None else math.inf,
+        )
 
     def step(self, rounds_done: int) -> float:
         """Returns the learning rate of the next round."""

@@ -19,8 +19,6 @@ from sparktree.learn.boost.losses import Loss
 #: How much a row's Hessian counts beside its squared residual, when both are of their usual size.
 _HESSIAN_SHARE = 0.25
 _REFINEMENTS = 3
-#: A draw aims at no fewer rows than this, so that it is never empty.
-_FEWEST_TO_DRAW = 40
 
 
 class Gradients(NamedTuple):
@@ -128,10 +126,7 @@ class Sample:
 
 def draw(gradients: Gradients, wanted: float, random: np.random.Generator) -> tuple[Array, Array]:
     """Draws about `wanted` rows by their influence. Returns their positions and the chance that each had."""
-    rows = len(gradients.weights)
-    if max(wanted, _FEWEST_TO_DRAW) >= rows:
-        return np.arange(rows), np.ones(rows)
     chances = Influence.usual_in(gradients).of(gradients)
-    chances /= certain_influence(chances, max(wanted, _FEWEST_TO_DRAW))
-    drawn = np.flatnonzero(random.random(rows) < chances)
+    chances /= certain_influence(chances, wanted)
+    drawn = np.flatnonzero(random.random(len(chances)) < chances)
     return drawn, np.minimum(chances.take(drawn), 1)
