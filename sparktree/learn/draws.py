@@ -34,7 +34,7 @@ def features_to_draw(strategy: str, features: int) -> int:
 
 
 def draw_features(keys: Array, features: int, wanted: int) -> Array:
-    """One row per feature, marking the nodes with these keys that drew it."""
+    """Marks the features that the nodes with these keys draw, with shape (features, nodes)."""
     lots = mix(keys[:, None] + mix(np.arange(features, dtype=np.uint64)))
     highest_drawn = np.partition(lots, wanted - 1, axis=1)[:, wanted - 1 : wanted]
     return ((lots <= highest_drawn) | (keys[:, None] & ALL_FEATURES > 0)).T

@@ -50,6 +50,7 @@ def grow(
     layout, small = rows.layout, [roots[:0]]
 
     def plan(above: Rows | Batch, leaves: Array, parents: Parents | None) -> list[Pending]:
+        """Sets the small leaves aside for `finish`, and puts the others that may split into batches."""
         frontier = leaves[_may_split(nodes, leaves, recipe, layout.objective)]
         if not promising:  # A task could not know which of its leaves are among the best.
             is_small = rows.are_small(nodes, frontier)
@@ -76,7 +77,7 @@ def grow(
 def _grow_batch(
     nodes: Nodes, pending: Pending, recipe: Recipe, layout: Layout
 ) -> tuple[Array, Parents | None]:
-    """Gives tests to a batch's nodes. Returns the leaves to go on with, and histograms worth keeping."""
+    """Splits a batch's nodes. Returns the leaves to go on with, and histograms worth keeping."""
     batch = pending.batch.nodes
     histograms = histograms_of(pending.batch, nodes, pending.parents, layout)
     kept = list(histograms) if is_worth_keeping(nodes.rows[batch], layout) else None

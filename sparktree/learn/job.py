@@ -1,4 +1,4 @@
-"""All that is settled before a tree or a forest grows, and the way from grown nodes to a fitted model."""
+"""All that is settled before a model grows, and the way from grown nodes to a fitted model."""
 
 from __future__ import annotations
 
@@ -24,6 +24,8 @@ from sparktree.settings import Settings
 
 @dataclass(frozen=True)
 class Job:
+    """One fit: a table, the user's settings, and what follows from the two."""
+
     table: EncodedTable
     settings: Settings
     layout: Layout
@@ -33,7 +35,7 @@ class Job:
 
     @classmethod
     def of(cls, table: EncodedTable, settings: Settings) -> Job:
-        """Settings that misfit the table fail here, before the long work."""
+        """Sets a fit up. Settings that do not suit the table are refused here, before the long work."""
         spec = constrain(table.profile.spec, settings.monotoneConstraints or {})
         costs = cost_matrix(spec.label, settings.costMatrix)
         root, layout = start_at_root(table, settings)
@@ -49,6 +51,7 @@ class Job:
 
     @property
     def root(self) -> Nodes:
+        """One leaf with the statistics of all the training rows."""
         return self.stump.nodes
 
     def fitted(self, nodes: Nodes, figures: Mapping[str, Any]) -> FittedModel:

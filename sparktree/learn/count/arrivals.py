@@ -35,7 +35,7 @@ def starts_of_trees(block: Block, layout: Layout, trees: Array) -> Iterator[Inst
 
 
 def arrivals(nodes: Nodes, block: Block, leaves: Array, layout: Layout) -> Iterator[Instances]:
-    """A block's instances at some leaves, in pieces that are neither empty nor much larger than the block."""
+    """Yields a block's instances at some leaves, in pieces that are not empty or much larger than it."""
     router, trees = Router.for_codes(nodes, block.codes), np.unique(nodes.roots_of(leaves))
     held: list[Instances] = []
     for root, start in zip(trees, starts_of_trees(block, layout, trees), strict=True):
