@@ -30,11 +30,14 @@ bench: install
 	$(BIN)/pip install --quiet --editable ".[bench]"
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 	$(BIN)/python -m benchmarks.exports
+	$(BIN)/python -m benchmarks.boosting speed
 
 bench-scale: install
 	$(BIN)/python -m benchmarks.scale $(ARGS)
 
 quality: install
+	$(BIN)/pip install --quiet --editable ".[bench]"
 	$(BIN)/python -m benchmarks.quality $(ARGS)
+	$(BIN)/python -m benchmarks.boosting quality
 
 -include tests/*/targets.mk
