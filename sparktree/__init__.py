@@ -18,6 +18,7 @@ if TYPE_CHECKING:  # For editors and type checkers, which do not run `__getattr_
     from sparktree.interpret.dependence import dependence as dependence
     from sparktree.interpret.distil import distil as distil
     from sparktree.interpret.importances import importances as importances
+    from sparktree.interpret.out_of_bag import out_of_bag_predictions as out_of_bag_predictions
     from sparktree.loading import load as load
     from sparktree.ml.estimators import BoostClassifier as BoostClassifier
     from sparktree.ml.estimators import BoostRegressor as BoostRegressor
@@ -62,6 +63,7 @@ _HOMES = {
     "evaluate": "assess",
     "importances": "interpret.importances",
     "load": "loading",
+    "out_of_bag_predictions": "interpret.out_of_bag",
     "rank_features": "assess",
     "report": "reporting",
     "segments": "assess",

@@ -1,7 +1,9 @@
 """One pass over any table that a user holds. Only a Spark DataFrame needs pyspark."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
+
+import pyarrow as pa
 
 from sparktree.core.dtypes import dtype_of
 from sparktree.core.errors import SparktreeError
@@ -44,6 +46,23 @@ class AnyTable:
         from sparktree.spark.shipping import ShippedModel
 
         return ShippedModel(self._rows.sparkSession, model).get
+
+    def map(
+        self,
+        features: Sequence[Feature],
+        task: Callable[[Batches], Iterator[list[pa.Array]]],
+        types: Mapping[str, str],
+    ) -> Any:
+        """Makes new columns, whose SQL types are given by name, from each batch of the features' values.
+
+        A DataFrame is returned with them added, lazily. For any other table they form an Arrow table.
+        """
+        if self._is_spark:
+            from sparktree.spark.score import add_columns
+
+            return add_columns(self._rows, features, task, types)
+        parts = self.reduce(features, lambda batches: list(task(batches)), next)
+        return pa.concat_tables(pa.table(arrays, list(types)) for arrays in parts)
 
     def reduce(
         self,

@@ -10,7 +10,8 @@ from pyspark.sql import functions as F
 
 from sparktree.core.errors import SparktreeError
 from sparktree.core.fitted import FittedModel
-from sparktree.spark.columns import dtype_of, sql_type
+from sparktree.core.spec import Feature
+from sparktree.spark.columns import dtype_of, feature_columns, sql_type
 from sparktree.spark.compat import call_arrow
 from sparktree.spark.outputs import check_outputs, score_batches
 from sparktree.spark.shipping import ShippedModel, columns_to_send, is_hashed
@@ -57,6 +58,26 @@ def add_scores(
     scored = prepared.withColumn(scratch, call_arrow(df.sparkSession, score_task, inputs, returns))
     added = (finish(output, F.col(scratch)[output], name) for output, name in named)
     return scored.select("*", *added).drop(scratch, *prepared.columns[len(df.columns) :])
+
+
+def add_columns(
+    df: DataFrame,
+    features: Sequence[Feature],
+    task: Callable[[Any], Iterator[list[pa.Array]]],
+    types: Mapping[str, str],
+) -> DataFrame:
+    """Does `AnyTable.map` for a DataFrame. There must be two features or more."""
+    _check_free(df, list(types))
+    scratch, values = f"sparktree_{uuid.uuid4().hex}", feature_columns(df, features)
+    dtypes = [dtype_of(field.dataType) for field in df.select(*values).schema]
+
+    def run(batches: Iterator[list[pa.Array]]) -> Iterator[pa.StructArray]:
+        results = task((columns, len(columns[0])) for columns in batches)
+        return (pa.StructArray.from_arrays(arrays, list(types)) for arrays in results)
+
+    returns = ", ".join(f"{name} {sql_type(dtype)}" for name, dtype in types.items())
+    struct = call_arrow(df.sparkSession, run, list(zip(values, dtypes, strict=True)), returns)
+    return df.withColumn(scratch, struct).select("*", f"{scratch}.*").drop(scratch)
 
 
 def _prepare(df: DataFrame, model: FittedModel, prefix: str) -> tuple[DataFrame, list[tuple[Column, str]]]:
