@@ -119,7 +119,8 @@ class LakeOutput(TableOutput):
         options = {key: value for key, value in self.options.items() if key.lower() != "replacewhere"}
         if self.mode == "all" and not scope:
             if lacking:
-                warn(f"{self.name} keeps {name_some([each.name for each in lacking])}, with no values.")
+                names = name_some([each.name for each in lacking])
+                warn(f"{self.name} keeps its column(s) {names}, for which the new rows have no values.")
             if self.format == "iceberg":
                 self._add_columns(added)
                 rows = rows.select("*", *(F.lit(None).cast(f.dataType).alias(f.name) for f in lacking))
