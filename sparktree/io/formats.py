@@ -80,3 +80,9 @@ def refuse_inside_table(target: Place) -> None:
 def is_data_file(relative_path: str) -> bool:
     """Tells whether Spark reads a file. It skips names that start with a dot or _, except partitions."""
     return not any(re.match(r"\.|_[^=]*$", part) for part in relative_path.split("/"))
+
+
+def footer_start(file: Place) -> int:
+    """Returns the offset of a Parquet file's footer. The file ends in the footer's length and `PAR1`."""
+    end = file.size() - 8
+    return end - int.from_bytes(file.read_bytes(end, 4), "little")

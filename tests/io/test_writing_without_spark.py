@@ -20,6 +20,7 @@ from sparktree.io.options import WriteOptions
 from sparktree.io.output import workbook
 from sparktree.io.output.cells import IS_JSON
 from sparktree.io.writing import find_output, write_table
+from tests.support.commands import sparktree  # noqa: F401
 
 pytestmark = [
     pytest.mark.usefixtures("in_an_empty_folder"),
@@ -118,6 +119,15 @@ def test_a_workbook_is_the_same_from_spark(frame):
     day, instant = AWKWARD.column_names.index("day"), AWKWARD.column_names.index("instant")
     assert (from_arrow[1][3], from_arrow[1][day]) == ("9223372036854775807", "1815-06-18")
     assert from_arrow[6][instant] == dt.datetime(2025, 6, 3, 5, 5, 6)
+
+
+@pytest.mark.usefixtures("spark")
+def test_the_command_counts_the_rows_of_a_workbook_on_spark(sparktree):  # noqa: F811
+    assert (
+        "Wrote 5 rows" in sparktree("score fish.csv --model fish.json --output out.xlsx --fail-on-empty").err
+    )
+    header, *rows = openpyxl.load_workbook("out.xlsx").active.values
+    assert [row[header.index("prediction")] for row in rows] == ["yes", "yes", "no", "no", "no"]
 
 
 def test_text_stays_text_in_a_workbook():

@@ -90,6 +90,13 @@ def test_the_daily_job_replaces_rows_written_under_an_earlier_partitioning(spark
     assert sorted(row.label for row in spark.table("ice.db.evolved").collect()) == ["no"] * 3 + ["yes"] * 2
 
 
+def test_the_daily_job_counts_its_rows_on_a_delta_table_without_partitions(spark, sparktree):
+    sparktree(f"{SCORE} flat --output-format delta")
+    daily = f"{SCORE} flat --overwrite-partitions --partition-by label --where"
+    assert "Wrote 2 rows" in sparktree(daily, "label = 'yes'").err
+    assert read_table(spark, "flat").count() == 5
+
+
 @pytest.mark.parametrize(("table", "format"), [("ice.db.keyed", "iceberg"), ("shop.keyed", "delta")])
 def test_keys_of_any_kind_stay_values(spark, table, format):
     texts = ["it's", "a\\", "${env:HOME}" if format == "iceberg" else "$", "x' OR 'a' = 'a", None]

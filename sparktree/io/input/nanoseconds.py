@@ -7,6 +7,7 @@ from pyspark.sql import functions as F
 
 from sparktree.core.errors import SparktreeError
 from sparktree.io.filesystem import Place
+from sparktree.io.formats import footer_start
 from sparktree.spark.columns import column
 from sparktree.spark.compat import session_setting
 
@@ -27,9 +28,7 @@ def are_allowed(spark: SparkSession) -> bool:
 
 def as_timestamps(rows: DataFrame, file: Place) -> DataFrame:
     """Turns those numbers into timestamps, cut to the microsecond. The footer of `file` names them."""
-    size = file.size()
-    footer_size = int.from_bytes(file.read_bytes(size - 8, 4), "little") + 8
-    schema = pq.read_metadata(pa.BufferReader(b"PAR1" + file.read_bytes(size - footer_size))).schema
+    schema = pq.read_metadata(pa.BufferReader(b"PAR1" + file.read_bytes(footer_start(file)))).schema
     times = {}
     for each in schema:
         described = str(each.logical_type)

@@ -1,8 +1,6 @@
 """Output to Delta and Iceberg tables, through their own inserts. Each write is one commit."""
 
 import re
-import uuid
-from collections import defaultdict
 from contextlib import ExitStack
 
 from pyspark.sql import DataFrame, SparkSession
@@ -11,21 +9,19 @@ from pyspark.sql.types import AtomicType, StructField, StructType
 
 from sparktree.core.errors import SparktreeError, warn
 from sparktree.core.spec import name_some
-from sparktree.export.sql.dialects import Spark, backticked
+from sparktree.export.sql.dialects import backticked
 from sparktree.io import catalog
 from sparktree.io.filesystem import Place
 from sparktree.io.formats import lake_format
 from sparktree.io.options import WriteOptions
 from sparktree.io.output.base import Approval
 from sparktree.io.output.journal import data_files
+from sparktree.io.output.replacing import replace_by_keys
 from sparktree.io.output.table import TableOutput
-from sparktree.spark.columns import column
-from sparktree.spark.compat import cached, run_job
+from sparktree.spark.compat import run_job
 
 #: The name under which a run id is kept: in Iceberg a snapshot's property, in Delta a prefix of `txnAppId`.
 _RUN_ID = "sparktree.run-id"
-#: Iceberg says this if it is asked to replace some of the rows in a file.
-_MIXED_FILE = "Cannot delete file where some, but not all, rows match"
 
 
 class LakeOutput(TableOutput):
@@ -135,9 +131,7 @@ class LakeOutput(TableOutput):
         elif not keys or (self.format == "delta" and keys == self.existing.partitions):
             writer.overwritePartitions()
         else:
-            # The rows are read twice: once for their keys, and once to write them.
-            with cached(rows):
-                self._replace_rows_with_keys(rows, keys)
+            replace_by_keys(rows, keys, self.name, self.format, options)
 
     def _with_table_types(self, rows: DataFrame) -> DataFrame:
         """Casts plain values as SQL's INSERT does. Delta's writer would refuse even an INT for a BIGINT."""
@@ -160,71 +154,3 @@ class LakeOutput(TableOutput):
         save, target = (writer.save, self.path.uri) if self.path else (writer.saveAsTable, self.name)
         is_iceberg_path = self.path and self.format == "iceberg"
         save(target, self.format, mode, None if is_iceberg_path else partitions or None)
-
-    def _replace_rows_with_keys(self, rows: DataFrame, keys: list[str]) -> None:
-        """Replaces the rows that have the same values in `keys` as some new row.
-
-        Spark's own dynamic overwrite replaces whole partitions of the table. A partition such as
-        `months(dt)` also holds other dates, which must stay.
-        """
-        texts = F.concat_ws(",", *(column(name).cast("string") for name in keys))
-        # Delta turns the condition back into text and parses it again, and Spark then fills in ${...}.
-        if self.format == "delta" and not rows.where(texts.contains("${")).isEmpty():
-            raise SparktreeError(f"Delta cannot replace rows by a value of {name_some(keys)} that holds ${{.")
-        condition = _holds_keys_of(rows, keys)
-        try:
-            rows.writeTo(self.name).options(**self.options).overwrite(F.expr(condition))
-        except Exception as error:
-            if _MIXED_FILE not in str(error):
-                raise
-            self._merge(rows, keys)
-
-    def _merge(self, rows: DataFrame, keys: list[str]) -> None:
-        """Has Iceberg rewrite the files that hold both rows to replace and rows to keep, in one commit."""
-        if self.options:
-            raise SparktreeError(
-                f"Some files of {self.name} must be rewritten, which Iceberg does with the table's own "
-                f"properties. Drop the writer option {next(iter(self.options))}."
-            )
-        # Beside the new rows, the source has one marked row for each key, which deletes the old rows.
-        marks = rows.select(*map(column, keys)).distinct().withColumn("_sparktree_deletes", F.lit(True))
-        view = f"sparktree_{uuid.uuid4().hex}"
-        rows.unionByName(marks, allowMissingColumns=True).createTempView(view)
-        same_keys = " AND ".join(f"old.{name} <=> new.{name}" for name in map(backticked, keys))
-        names = list(map(backticked, rows.columns))
-        try:
-            self.spark.sql(f"""
-                MERGE INTO {self.name} AS old USING {view} AS new
-                ON new._sparktree_deletes AND {same_keys} AND ({_holds_keys_of(rows, keys, "old.")})
-                WHEN MATCHED THEN DELETE
-                WHEN NOT MATCHED AND new._sparktree_deletes IS NULL
-                THEN INSERT ({", ".join(names)}) VALUES ({", ".join(f"new.{name}" for name in names)})""")
-        finally:
-            self.spark.catalog.dropTempView(view)
-
-
-def _holds_keys_of(rows: DataFrame, keys: list[str], qualifier: str = "") -> str:
-    """Returns a SQL condition that is true where the columns `keys` have the values of one of the rows."""
-    types = [dict(rows.dtypes)[name] for name in keys]
-    # A time needs its offset, since one hour of the year comes twice.
-    texts = [
-        F.date_format(column(name), "yyyy-MM-dd HH:mm:ss.SSSSSSXXXXX")
-        if dtype == "timestamp"
-        else column(name)
-        for name, dtype in zip(keys, types, strict=True)
-    ]
-    names = [qualifier + backticked(name) for name in keys]
-
-    def is_among(at: int, values: list[str | None]) -> str:
-        known = [f"CAST({Spark().text(each)} AS {types[at]})" for each in values if each is not None]
-        tests = [f"{names[at]} IN ({', '.join(known)})"] * bool(known) + [f"{names[at]} IS NULL"] * (
-            None in values
-        )
-        return f"({' OR '.join(tests)})"
-
-    # Keys that differ only in their last column share one IN, which keeps the condition short.
-    last_values = defaultdict(list)
-    for *others, last in rows.select(*(each.cast("string") for each in texts)).distinct().collect():
-        last_values[tuple(others)].append(last)
-    groups = [[*([each] for each in others), lasts] for others, lasts in last_values.items()]
-    return " OR ".join(" AND ".join(map(is_among, range(len(keys)), group)) for group in groups) or "false"

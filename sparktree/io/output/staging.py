@@ -22,6 +22,7 @@ from time import sleep
 
 from sparktree.core.errors import SparktreeError
 from sparktree.io.filesystem import Place
+from sparktree.io.formats import footer_start
 from sparktree.io.options import Mode
 from sparktree.io.output.journal import SUCCESS, JobFolder, Journal, data_files
 
@@ -212,9 +213,3 @@ def _fingerprint(folder: Place, names: Sequence[str]) -> list[tuple[str, str]]:
                 content.update(file.read_bytes(start, min(_CHUNK, length - start)))
             found.append((name.rpartition("/")[0], content.hexdigest()))
     return sorted(found)
-
-
-def footer_start(file: Place) -> int:
-    """Returns the offset of a Parquet file's footer. The file ends in the footer's length and `PAR1`."""
-    end = file.size() - 8
-    return end - int.from_bytes(file.read_bytes(end, 4), "little")
