@@ -1,4 +1,4 @@
-"""Turns new rows into codes by a fitted tree's spec."""
+"""Turns the values of new rows into the codes that a fitted model's splits compare."""
 
 import contextlib
 from array import array
@@ -46,6 +46,7 @@ class Coder:
         self.feature = feature
 
     def __call__(self, column: pa.Array | pa.ChunkedArray) -> Array:
+        """Returns the codes of a column, with shape (rows,)."""
         column = in_one_piece(column)
         if pa.types.is_dictionary(column.type) and len(column.dictionary) <= len(column):
             return _spread(self(column.dictionary), column.indices)
@@ -54,7 +55,7 @@ class Coder:
         column = plain(column)
         if column.null_count == len(column):
             return np.full(len(column), MISSING)
-        if not self.feature.values:  # Only ever asked whether it is missing.
+        if not self.feature.values:  # The splits only ask whether it is missing.
             return np.where(column.is_valid().to_numpy(zero_copy_only=False), UNSEEN, MISSING)
         check_type(self.feature, dtype_of(column.type))
         column = self._as_in_training(column)
@@ -64,7 +65,7 @@ class Coder:
         return bin_codes(column, numbers, self._int_cuts if numbers.dtype.kind == "i" else self._float_cuts)
 
     def code_of(self, value: Any) -> int | None:
-        """The code of a value that compares in Python just as it does in a column. None for any other."""
+        """Codes one value quickly. It returns None if Python might compare it otherwise than Arrow does."""
         if value is None:
             return MISSING
         if type(value) not in self._plain_types or (type(value) is int and abs(value) > 2**53):
@@ -117,7 +118,7 @@ class Coder:
         return _spread(np.array(codes, np.int32), encoded.indices)
 
     def _keys(self, values: pa.Array) -> list[Any]:
-        """Text is looked up as bytes, which need not be UTF-8, and times as numbers, which have any year."""
+        """Text is looked up as bytes, since it may not be UTF-8, and times as numbers, to allow any year."""
         if self.feature.family in TIMES:
             return to_numbers(values).tolist()
         return (values.cast(pa.binary()) if self.feature.family == "string" else values).to_pylist()
@@ -143,7 +144,7 @@ class Coder:
 
 
 def code_columns(coders: Sequence[Callable[[Any], Array]], columns: Sequence[Any], rows: int) -> Array:
-    """One row of codes per column."""
+    """Codes each column with its own coder, and returns an array of shape (columns, rows)."""
     codes = np.empty((len(coders), rows), np.int32)
     for index, (coder, column) in enumerate(zip(coders, columns, strict=True)):
         codes[index] = coder(column)
@@ -151,7 +152,7 @@ def code_columns(coders: Sequence[Callable[[Any], Array]], columns: Sequence[Any
 
 
 def _spread(codes: Array, indices: pa.Array) -> Array:
-    """From the codes of a dictionary to those of its rows."""
+    """Gives each row the code of the dictionary entry that it points to."""
     if indices.null_count:
         indices = pc.fill_null(indices.cast(pa.int32()), len(codes))
     return np.append(codes, np.int32(MISSING)).take(indices.to_numpy())

@@ -1,4 +1,4 @@
-"""The column types that a tree can use, under their Spark SQL names."""
+"""The column types that a model can use, under their Spark SQL names."""
 
 import datetime as dt
 import math
@@ -29,18 +29,19 @@ TIMES = frozenset({"date", "timestamp", "timestamp_ntz"})
 
 
 def arrow_type(dtype: str) -> pa.DataType:
-    """Raises KeyError for a type that a tree cannot use."""
+    """Returns the Arrow type for a SQL type, or raises KeyError for one that a model cannot use."""
     if decimal := _DECIMAL.fullmatch(dtype):
         return pa.decimal128(int(decimal[1]), int(decimal[2]))
     return _ARROW_TYPES[dtype]
 
 
 def is_usable(dtype: str) -> bool:
+    """Tells whether a column of this SQL type can be a feature or a label."""
     return dtype in _ARROW_TYPES or bool(_DECIMAL.fullmatch(dtype))
 
 
 def dtype_of(arrow: pa.DataType) -> str:
-    """The SQL name of an Arrow type, or Arrow's own name for one that a tree cannot use."""
+    """Returns the SQL name of an Arrow type, or Arrow's own name for one that a model cannot use."""
     if pa.types.is_dictionary(arrow):
         return dtype_of(arrow.value_type)
     if pa.types.is_decimal(arrow):
@@ -55,12 +56,12 @@ def dtype_of(arrow: pa.DataType) -> str:
 
 
 def family_of(dtype: str) -> str:
-    """The type without its size: every integer type is `integer`, and every decimal `decimal`."""
+    """Returns the type without its size: every integer type is `integer`, and every decimal `decimal`."""
     return "integer" if dtype in ("tinyint", "smallint", "int", "bigint") else dtype.partition("(")[0]
 
 
 def to_json(value: Any) -> Any:
-    """A value as JSON holds it without loss: as text, where JSON has no such type."""
+    """Returns a value in a form that JSON holds without loss, which is text where JSON has no such type."""
     if isinstance(value, dt.date):
         return value.isoformat()
     if isinstance(value, Decimal) or (isinstance(value, float) and math.isinf(value)):
@@ -69,7 +70,7 @@ def to_json(value: Any) -> Any:
 
 
 def from_json(held: Any, family: str) -> Any:
-    """The reverse of `to_json`. Raises ValueError or ArithmeticError for what it would not have written."""
+    """Reads what `to_json` wrote, and raises ValueError or ArithmeticError for anything else."""
     match family, held:
         case ("string", str()) | ("boolean", bool()):
             return held
@@ -89,7 +90,7 @@ def from_json(held: Any, family: str) -> Any:
 
 
 def format_value(value: Any, family: str) -> str:
-    """A value as a person writes it, with the fewest digits that read back as the same value."""
+    """Spells a value as a person would, with the fewest digits that read back as the same value."""
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):

@@ -20,13 +20,14 @@ _CHUNK = 32_768
 
 
 def in_one_piece(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """Returns a column as one array. It is copied only if it has several chunks."""
     if not isinstance(column, pa.ChunkedArray):
         return column
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
 def plain(column: pa.Array | pa.ChunkedArray) -> pa.Array:
-    """One array with no dictionary, with NaN as null and -0.0 as 0.0."""
+    """Returns a column as one array with no dictionary, with NaN as null and -0.0 as 0.0."""
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
     column = in_one_piece(column)
@@ -43,7 +44,7 @@ def _may_hold_nan_or_minus_zero(column: pa.Array) -> bool:
 
 
 def to_numbers(column: pa.Array) -> Array:
-    """int64 for integers, dates and timestamps, and float64 for the rest. A null becomes 0."""
+    """Returns int64 for integers, dates and timestamps, and float64 for the rest. A null becomes 0."""
     if pa.types.is_date32(column.type):
         column = column.cast(pa.int32())
     elif pa.types.is_decimal(column.type):
@@ -54,7 +55,7 @@ def to_numbers(column: pa.Array) -> Array:
 
 
 def to_values(numbers: Sequence[int | float], dtype: str) -> list[Any]:
-    """The reverse of `to_numbers`, as Python values."""
+    """Turns the numbers of `to_numbers` back into Python values of this SQL type."""
     family = family_of(dtype)
     if family == "decimal":
         scale = arrow_type(dtype).scale
@@ -78,7 +79,7 @@ def check_years(name: str, column: pa.Array | pa.ChunkedArray) -> None:
 
 
 def to_python(column: pa.Array) -> list[Any]:
-    """A column's values as a model file gives them back, with instants in UTC."""
+    """Returns a column's values as a model file gives them back, with instants in UTC."""
     if not pa.types.is_timestamp(column.type):
         return column.to_pylist()
     zone = dt.timezone.utc if column.type.tz else None
@@ -86,7 +87,7 @@ def to_python(column: pa.Array) -> list[Any]:
 
 
 def comparable_cuts(cuts: Sequence[Any], dtype: str, integers: bool) -> Array:
-    """Thresholds as int64 or as float64, so that `x <= cut` is exact for every x of that type."""
+    """Returns thresholds as int64 or as float64, so that `x <= cut` is exact for every x of that type."""
     if family_of(dtype) in TIMES:
         return to_numbers(pa.array(cuts, arrow_type(dtype)))
     if integers:
@@ -108,7 +109,7 @@ def float_at_most(threshold: float) -> float:
 
 
 def bin_codes(column: pa.Array, numbers: Array, cuts: Array) -> Array:
-    """0 for a null; else 1 plus the number of cuts below the value."""
+    """Codes a column, given its `numbers`: 0 for a null, and else 1 plus the number of cuts below it."""
     codes = _cuts_below(numbers, cuts) + 1
     if column.null_count:
         codes *= column.is_valid().to_numpy(zero_copy_only=False)
@@ -116,7 +117,7 @@ def bin_codes(column: pa.Array, numbers: Array, cuts: Array) -> Array:
 
 
 def bin_doubles(column: pa.Array, cuts: Array) -> Array:
-    """`bin_codes` for the commonest type, read in place. NaN counts as a null."""
+    """Does the work of `bin_codes` for doubles, the commonest type, without a copy. NaN counts as a null."""
     numbers = column.to_numpy(zero_copy_only=False)
     missing = np.isnan(numbers)
     if not missing.any():
@@ -125,7 +126,11 @@ def bin_doubles(column: pa.Array, cuts: Array) -> Array:
 
 
 def _cuts_below(numbers: Array, cuts: Array) -> Array:
-    """`np.searchsorted`, about four times as fast: a grid settles the numbers that are near no cut."""
+    """Counts the cuts below each number, about four times as fast as `np.searchsorted` alone.
+
+    An even grid is laid over the cuts. All numbers in a cell that holds no cut have the same count, which is
+    looked up. Only the few in other cells need a search.
+    """
     cells = min(len(numbers) // 4, _GRID_CELLS)
     span = float(cuts[-1]) - float(cuts[0]) if 1 < len(cuts) < cells // 8 else 0.0
     if not (1e-290 < span < 1e290 and abs(float(cuts[0])) < 1e290):

@@ -28,7 +28,7 @@ _FIRST, _LAST = ((dt.datetime(*day) - _EPOCH) // _MICROSECOND for day in ((1, 1,
 
 @cache
 def zone_named(name: str | None) -> dt.tzinfo | None:
-    """A region, or an offset such as +08:00. None stands for this machine's zone, as in `datetime`."""
+    """Finds a region, or an offset such as +08:00. None stands for this machine's zone, as in `datetime`."""
     if name is None:
         return None
     try:
@@ -43,7 +43,10 @@ def zone_named(name: str | None) -> dt.tzinfo | None:
 
 
 def to_instants(wall_times: pa.Array, zone_name: str | None) -> pa.Array:
-    """A time that the clocks skip or repeat takes the offset from before the change, as in Spark."""
+    """Turns times on the clocks of a zone into instants in UTC.
+
+    A time that the clocks skip or repeat takes the offset from before the change, as in Spark.
+    """
     zone = zone_named(zone_name)
 
     def offsets_at(moments: np.ndarray) -> np.ndarray:
@@ -51,7 +54,7 @@ def to_instants(wall_times: pa.Array, zone_name: str | None) -> pa.Array:
         aware = ((wall, wall.replace(tzinfo=zone).astimezone(dt.timezone.utc)) for wall in walls)
         return np.array([(wall - utc.replace(tzinfo=None)) // _MICROSECOND for wall, utc in aware], np.int64)
 
-    # Asking is slow, so ask for each day, and for each time only on the days when the clocks change.
+    # Finding an offset is slow, so it is done once a day, and for each time only when the clocks change.
     moments = to_numbers(wall_times)
     days, day_of = np.unique(moments // _DAY, return_inverse=True)
     at_dawn = offsets_at(days * _DAY)

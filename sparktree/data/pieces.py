@@ -12,13 +12,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sparktree.core.arrays import Array, ranges, starts_of
+from sparktree.core.arrays import Array
 from sparktree.core.dtypes import arrow_type
 from sparktree.core.errors import SparktreeError
 from sparktree.core.inputs.slots import with_names
+from sparktree.core.inputs.vectors import array_elements, vector_elements
 from sparktree.core.values import in_one_piece, plain, to_numbers
 from sparktree.data.describe import Description
-from sparktree.data.schema import TableColumn, lengths_of, vector_parts
+from sparktree.data.schema import TableColumn
 
 #: Each column of a piece has a fixed cost, so a wide table is worth more cells.
 _ROWS, _FEWEST_ROWS, _CELLS, _MOST_CELLS = 2**18, 2**15, 6_000_000, 16_000_000
@@ -167,22 +168,7 @@ def _elements(array: pa.ChunkedArray, column: TableColumn, width: int) -> Iterat
         yield in_its_type(array, column)
         return
     whole = in_one_piece(array)
-    lengths = np.maximum(lengths_of(whole, column.container), 0)
     if column.container == "vector":
-        yield from (pa.array(slot, from_pandas=True) for slot in _vector_slots(whole, lengths, width))
-        return
-    cells, starts = in_its_type(whole.flatten(), column), starts_of(lengths)
-    yield from (cells.take(pa.array(starts + at, mask=lengths <= at)) for at in range(width))
-
-
-def _vector_slots(vectors: pa.StructArray, lengths: Array, width: int) -> Array:
-    """One row of doubles per slot, with NaN where a Vector is null or too short."""
-    kind, indices, values = vector_parts(vectors, "type", "indices", "values")
-    stored = np.maximum(lengths_of(values, "array"), 0)
-    rows, slots = np.repeat(np.arange(len(vectors)), stored), ranges(np.zeros_like(stored), stored)
-    slots[np.repeat(pc.fill_null(kind, 1).to_numpy() == 0, stored)] = indices.flatten().to_numpy()
-    matrix = np.zeros((width + 1, len(vectors)))  # The last row takes what is past the width.
-    matrix[np.minimum(slots, width), rows] = values.flatten().to_numpy() + 0.0
-    short = np.flatnonzero(lengths < width)
-    matrix[:, short] = np.where(np.arange(width + 1)[:, None] < lengths[short], matrix[:, short], np.nan)
-    return matrix[:width]
+        yield from vector_elements(whole, range(width))
+    else:
+        yield from array_elements(whole, in_its_type(whole.flatten(), column), range(width))

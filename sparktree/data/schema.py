@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sparktree.core.arrays import Array
 from sparktree.core.dtypes import dtype_of
-from sparktree.core.inputs.slots import VECTOR_FIELDS
 from sparktree.core.inputs.tables import declared_categorical
+from sparktree.core.inputs.vectors import is_vector
 from sparktree.core.values import in_one_piece
 
 _OFFSET = re.compile(r"(?:GMT|UTC|UT)?([-+])(\d\d?):?(\d\d)?")
@@ -58,7 +57,7 @@ def arrow_columns(
     for field in fields:
         path, arrow = (*above, field.name), field.type
         attributes = {"type": "nominal"} if field.name in categorical else {}
-        if pa.types.is_struct(arrow) and {each.name for each in arrow} == VECTOR_FIELDS:
+        if is_vector(arrow):
             yield TableColumn(path, "double", "vector")
         elif pa.types.is_struct(arrow):
             yield from arrow_columns(arrow, (), path)
@@ -105,18 +104,3 @@ def select_columns(table: pa.Table, columns: Iterable[TableColumn]) -> pa.Table:
             array = pc.struct_field(array, [array.type.get_field_index(field)])
         arrays.append(array)
     return pa.table(arrays, names=[f"c{at}" for at in range(len(arrays))])
-
-
-def vector_parts(vectors: pa.Array | pa.ChunkedArray, *names: str) -> list[Any]:
-    """Returns fields of Vectors as Spark stores them. Type 0 is sparse and 1 dense."""
-    return [pc.struct_field(vectors, name) for name in names]
-
-
-def lengths_of(array: pa.Array | pa.ChunkedArray, container: str | None) -> Array:
-    """Returns how many elements each row's Vector or array has, or -1 for a null."""
-    if container == "vector":
-        kind, size, values = vector_parts(array, "type", "size", "values")
-        lengths = pc.if_else(pc.equal(kind, 0), size, pc.list_value_length(values))
-    else:
-        lengths = pc.list_value_length(array)
-    return pc.fill_null(lengths, -1).to_numpy()

@@ -32,7 +32,9 @@ _THRESHOLD_READERS: dict[str, Callable[[str], Any]] = {
 _AS_CATEGORIES = "If these are categories, write each key as a tuple of one."
 
 
-class _Test(NamedTuple):
+class _Split(NamedTuple):
+    """A split as the dict writes it, before its threshold or categories have a type."""
+
     name: str
     kind: int
     subtrees: list[Any]
@@ -43,31 +45,34 @@ class _Test(NamedTuple):
 
 
 def from_dict(root: Any, order: Sequence[str] | None, label: str, regression: bool) -> FittedTree:
+    """Builds the tree that nested dicts describe. `order` lists its features, and `label` names its label."""
     if not isinstance(label, str):
         raise SparktreeError(f"label must be the name of the label column, not {label!r:.80}.")
-    tests = _read_tests(root)
-    _check_size(tests)
-    coded = {name: _feature(name, own) for name, own in _by_feature(tests.values(), order).items()}
+    splits = _read_splits(root)
+    _check_size(splits)
+    coded = {name: _feature(name, own) for name, own in _by_feature(splits.values(), order).items()}
     positions = {name: position for position, name in enumerate(coded)}
 
     subtrees = [root]
-    asked: dict[int, _Test] = {}
+    asked: dict[int, _Split] = {}
     for node, subtree in enumerate(subtrees):  # The list grows, level by level, as it is read.
-        while (test := tests.get(id(subtree))) and len(test.subtrees) == 1:
-            subtrees[node] = subtree = test.subtrees[0]  # A test with one branch decides nothing.
-        if test:
-            asked[node] = test
-            subtrees += test.subtrees
+        while (split := splits.get(id(subtree))) and len(split.subtrees) == 1:
+            subtrees[node] = subtree = split.subtrees[0]  # A split with one branch decides nothing.
+        if split:
+            asked[node] = split
+            subtrees += split.subtrees
 
     size = len(subtrees)
     nodes = Nodes.leaves(np.ones(size), np.zeros((size, 1)), np.zeros(size, np.int64))
     lookups: list[tuple[int, int, int]] = []
-    for node, test in asked.items():
-        codes = coded[test.name][1]
-        nodes.kind[node], nodes.feature[node] = test.kind, positions[test.name]
-        nodes.child_count[node], nodes.default[node] = len(test.subtrees), test.default
-        nodes.cut[node] = codes[test.threshold] if test.kind == CUT else 0
-        lookups += [(node, codes[each], branch) for branch, group in enumerate(test.groups) for each in group]
+    for node, split in asked.items():
+        codes = coded[split.name][1]
+        nodes.kind[node], nodes.feature[node] = split.kind, positions[split.name]
+        nodes.child_count[node], nodes.default[node] = len(split.subtrees), split.default
+        nodes.cut[node] = codes[split.threshold] if split.kind == CUT else 0
+        lookups += [
+            (node, codes[each], branch) for branch, group in enumerate(split.groups) for each in group
+        ]
     nodes.first_child = 1 + starts_of(nodes.child_count)
     owners, categories, taken = np.array(lookups, np.int64).reshape(-1, 3).T
     nodes.set_lookups(*np.unique(owners, return_inverse=True), categories, taken)
@@ -77,31 +82,31 @@ def from_dict(root: Any, order: Sequence[str] | None, label: str, regression: bo
     return FittedTree(spec, nodes.subtrees(), training={"source": "from_dict"})
 
 
-def _read_tests(root: Any) -> dict[int, _Test]:
-    """The test in each dict, by the dict's identity, level by level."""
-    tests: dict[int, _Test] = {}
+def _read_splits(root: Any) -> dict[int, _Split]:
+    """Reads the split in each dict, level by level, and returns them by the dict's identity."""
+    splits: dict[int, _Split] = {}
     subtrees = [root]
     for subtree in subtrees:
-        if isinstance(subtree, Mapping) and id(subtree) not in tests:
-            tests[id(subtree)] = test = _read_test(subtree)
-            subtrees += test.subtrees
-    return tests
+        if isinstance(subtree, Mapping) and id(subtree) not in splits:
+            splits[id(subtree)] = split = _read_split(subtree)
+            subtrees += split.subtrees
+    return splits
 
 
-def _read_test(subtree: Mapping[Any, Any]) -> _Test:
+def _read_split(subtree: Mapping[Any, Any]) -> _Split:
     name, below = next(iter(subtree.items()), (None, None))
     if len(subtree) != 1 or not isinstance(name, str) or not isinstance(below, Mapping) or not below:
         raise SparktreeError(
-            f"A test must read {{'feature name': {{branch: subtree, …}}}}, not {reprlib.repr(subtree):.200}."
+            f"A split must read {{'feature name': {{branch: subtree, …}}}}, not {reprlib.repr(subtree):.200}."
         )
     if look_like_cut(below):
         return _read_cut(name, below)
     if set(below) == set(MISSING_KEYS):
-        return _Test(name, IS_MISSING, [below[key] for key in MISSING_KEYS])
+        return _Split(name, IS_MISSING, [below[key] for key in MISSING_KEYS])
     return _read_groups(name, below)
 
 
-def _read_cut(name: str, below: Mapping[str, Any]) -> _Test:
+def _read_cut(name: str, below: Mapping[str, Any]) -> _Split:
     sides = {key.removesuffix(OR_MISSING): subtree for key, subtree in below.items()}
     threshold = next(iter(sides)).partition(" ")[2]
     keys = cut_keys(threshold)
@@ -111,22 +116,22 @@ def _read_cut(name: str, below: Mapping[str, Any]) -> _Test:
             f"A cut of {name!r} needs '<= ' and '> ' with the same threshold, and {OR_MISSING!r} after at "
             f"most one, not {name_some(below)}. {_AS_CATEGORIES}"
         )
-    return _Test(name, CUT, [sides[key] for key in keys], threshold, default=sum(defaults))
+    return _Split(name, CUT, [sides[key] for key in keys], threshold, default=sum(defaults))
 
 
-def _read_groups(name: str, below: Mapping[Any, Any]) -> _Test:
+def _read_groups(name: str, below: Mapping[Any, Any]) -> _Split:
     keys = [key if isinstance(key, tuple) else (key,) for key in below]
     groups = [tuple(each for each in key if each is not None) for key in keys]
     listed = [each for key in keys for each in key]
     if not all(groups) or len(set(listed)) < len(listed):
         raise SparktreeError(f"The branches of {name!r} repeat a category or have none: {name_some(below)}.")
     default = sum(branch for branch, key in enumerate(keys, 1) if None in key)
-    return _Test(name, GROUPS, list(below.values()), groups=groups, default=default)
+    return _Split(name, GROUPS, list(below.values()), groups=groups, default=default)
 
 
-def _check_size(tests: dict[int, _Test]) -> None:
+def _check_size(splits: dict[int, _Split]) -> None:
     """A dict may be used in many places, so a small input can stand for a huge or an endless tree."""
-    below = {key: [id(each) for each in test.subtrees] for key, test in tests.items()}
+    below = {key: [id(each) for each in split.subtrees] for key, split in splits.items()}
     sizes: dict[int, int] = {}
     try:
         for key in graphlib.TopologicalSorter(below).static_order():
@@ -137,10 +142,10 @@ def _check_size(tests: dict[int, _Test]) -> None:
         raise SparktreeError("The dict contains itself, so it is not a tree.") from None
 
 
-def _by_feature(tests: Iterable[_Test], order: Sequence[str] | None) -> dict[str, list[_Test]]:
-    found: dict[str, list[_Test]] = {}
-    for test in tests:
-        found.setdefault(test.name, []).append(test)
+def _by_feature(splits: Iterable[_Split], order: Sequence[str] | None) -> dict[str, list[_Split]]:
+    found: dict[str, list[_Split]] = {}
+    for split in splits:
+        found.setdefault(split.name, []).append(split)
     names = list(found if order is None else order)
     if (
         isinstance(order, str)
@@ -149,14 +154,14 @@ def _by_feature(tests: Iterable[_Test], order: Sequence[str] | None) -> dict[str
     ):
         raise SparktreeError(f"features must be a list of different names, not {order!r:.200}.")
     if absent := sorted(found.keys() - {*names}):
-        raise SparktreeError(f"The dict tests {name_some(absent)}, which features does not list.")
+        raise SparktreeError(f"The dict splits on {name_some(absent)}, which features does not list.")
     return {name: found.get(name, []) for name in names}
 
 
-def _feature(name: str, tests: list[_Test]) -> tuple[Feature, dict[Any, int]]:
-    """A feature, and the code of each of its thresholds or categories as the dict writes them."""
-    thresholds = [test.threshold for test in tests if test.kind == CUT]
-    categories = [each for test in tests for group in test.groups for each in group]
+def _feature(name: str, splits: list[_Split]) -> tuple[Feature, dict[Any, int]]:
+    """Returns a feature, and the code of each of its thresholds or categories as the dict writes them."""
+    thresholds = [split.threshold for split in splits if split.kind == CUT]
+    categories = [each for split in splits for group in split.groups for each in group]
     if thresholds and categories:
         raise SparktreeError(f"The dict has both cuts and categories for {name!r}: {name_some(categories)}.")
     dtype, read = (
@@ -168,7 +173,7 @@ def _feature(name: str, tests: list[_Test]) -> tuple[Feature, dict[Any, int]]:
 
 
 def _read_thresholds(name: str, texts: list[str]) -> tuple[str, list[Any]]:
-    """The first type that spells the thresholds as they are written, or else the first that reads them."""
+    """Reads thresholds in the first type that spells them as written, or else in the first that can."""
     readings = []
     for dtype, read in _THRESHOLD_READERS.items():
         family = family_of(dtype)
@@ -186,7 +191,7 @@ def _read_thresholds(name: str, texts: list[str]) -> tuple[str, list[Any]]:
 
 
 def _typed(values: list[Any], what: str) -> tuple[str, list[Any]]:
-    """The one type that the values have, and the values as a model file holds them."""
+    """Returns the one type that the values have, and the values as a model file holds them."""
     if not values:
         return "string", []
     try:
@@ -224,9 +229,9 @@ def _fill(nodes: Nodes, leaves: list[Any], name: str, regression: bool) -> Label
         label = Label(name, dtype, tuple(columns))
         nodes.stats = np.zeros((len(nodes), len(columns)))
         nodes.stats[at_leaves, [columns[each] for each in labels]] = 1
-    for tests in reversed(nodes.split_levels()):
-        nodes.weight[tests] = nodes.sum_children(tests, nodes.weight)
-        nodes.stats[tests] = nodes.sum_children(tests, nodes.stats)
+    for splits in reversed(nodes.split_levels()):
+        nodes.weight[splits] = nodes.sum_children(splits, nodes.weight)
+        nodes.stats[splits] = nodes.sum_children(splits, nodes.stats)
     nodes.rows = nodes.weight.copy()
     if regression:
         nodes.stats /= nodes.weight[:, None]

@@ -13,15 +13,21 @@ OR_MISSING = " or missing"
 
 
 def cut_keys(threshold: str) -> tuple[str, str]:
+    """Returns the keys of the two branches of a cut."""
     return f"<= {threshold}", f"> {threshold}"
 
 
 def look_like_cut(keys: Collection[Any]) -> bool:
-    """Categories that look like this are written in tuples, so that a mistyped cut can be refused."""
+    """Tells whether all the keys start as those of a cut do.
+
+    Categories that do so are written in tuples, so that a mistyped cut can be refused.
+    """
     return all(isinstance(key, str) and key.startswith(cut_keys("")) for key in keys)
 
 
 def to_dict(tree: FittedModel) -> Any:
+    """Returns the tree as nested dicts, or as a bare label if it is one leaf."""
+
     def of_split(split: Split, subtrees: dict[int, Any]) -> Any:
         return {split.feature.name: dict(zip(_keys(split), subtrees.values(), strict=True))}
 

@@ -11,13 +11,14 @@ import pyarrow as pa
 
 from sparktree.core.cores import free_cores, on_all_cores, row_ranges
 from sparktree.core.fitted import FittedModel
+from sparktree.core.inputs.vectors import lengths_of
 from sparktree.data.block import Block
 from sparktree.data.copies import find_clone_limit, hold_out, merge_copies
 from sparktree.data.describe import Description, describe
 from sparktree.data.pieces import Keyed, Merge, TablePiece, in_pieces, training_pieces
 from sparktree.data.profile import Profile, profile_table
 from sparktree.data.row_summary import RowSummary, check_validation_split
-from sparktree.data.schema import TableColumn, lengths_of, select_columns, table_columns
+from sparktree.data.schema import TableColumn, select_columns, table_columns
 from sparktree.learn.count.layout import Layout
 from sparktree.learn.count.memory import MemoryRows
 from sparktree.learn.count.node_counts import NodeCounts
@@ -142,7 +143,7 @@ class _HeldPieces:
 
 def _measure_lengths(table: pa.Table, columns: list[TableColumn]) -> list[tuple[int, int]]:
     arrays = zip(select_columns(table, columns).columns, columns, strict=True)
-    lengths = (lengths_of(array, column.container) for array, column in arrays)
+    lengths = (lengths_of(array) for array, _ in arrays)
     return [
         (int(known.min()), int(known.max())) if len(known := each[each >= 0]) else (0, 0) for each in lengths
     ]

@@ -156,7 +156,7 @@ def test_size_grows_with_the_nodes(dialect):
     [
         (chain_tree(151), ["duckdb"], "151 levels, and the limit for DuckDB is 150"),
         (chain_tree(501), ["postgresql"], "501 levels, and the limit for PostgreSQL is 500"),
-        (forest_of(*[full_tree(9)] * 20), ["duckdb"], "nodes, and the limit for DuckDB is 50,000. .*distil"),
+        (forest_of(*[full_tree(9)] * 60), ["duckdb"], "nodes, and the limit for DuckDB is 150,000. .*distil"),
         (full_tree(10), ["bigquery"], "bytes, and the limit for BigQuery is 1,000,000"),
         (branching(full_tree(10)), ["trino"], "conditions, and the limit for Trino is 700"),
         (chain_tree(1), ["oracle"], "no SQL dialect 'oracle'"),

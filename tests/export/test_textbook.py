@@ -103,11 +103,11 @@ def test_a_very_deep_tree_converts_both_ways():
 @pytest.mark.parametrize(
     ("textbook", "message"),
     [
-        ({}, "A test must read"),
-        ({"a": {0: 1}, "b": {0: 1}}, "A test must read"),
-        ({"a": "yes"}, "A test must read"),
-        ({"a": {}}, "A test must read"),
-        ({3: {0: "no", 1: "yes"}}, "A test must read"),
+        ({}, "A split must read"),
+        ({"a": {0: 1}, "b": {0: 1}}, "A split must read"),
+        ({"a": "yes"}, "A split must read"),
+        ({"a": {}}, "A split must read"),
+        ({3: {0: "no", 1: "yes"}}, "A split must read"),
         (None, "leaves must be of one type"),
         ({"a": {0: "no", 1: 1}}, "leaves must be of one type"),
         ({"a": {0: 2.0, 1: True}}, "leaves must be of one type"),
@@ -133,7 +133,7 @@ def test_bad_dicts_are_refused(textbook, message):
 
 
 def test_bad_options_are_refused():
-    with pytest.raises(SparktreeError, match="tests 'flippers'"):
+    with pytest.raises(SparktreeError, match="splits on 'flippers'"):
         Tree.from_dict(FISH, ["no surfacing"])
     with pytest.raises(SparktreeError, match="different names"):
         Tree.from_dict(FISH, "flippers")

@@ -1,1 +1,1 @@
-"""What plain Python hands over, as Arrow: whole tables, and the rows that a model scores."""
+"""Turns what plain Python hands over into Arrow: whole tables, and the rows that a model scores."""

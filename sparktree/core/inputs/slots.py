@@ -2,31 +2,33 @@
 
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from sparktree.core.dtypes import NUMBERS, dtype_of, family_of
 from sparktree.core.errors import SparktreeError
 from sparktree.core.inputs.tables import is_sequence, names_of, to_arrow
+from sparktree.core.inputs.vectors import VECTOR, VECTOR_FIELDS, array_elements, is_vector, vector_elements
 from sparktree.core.spec import Slot, require_column
 from sparktree.core.values import plain, to_numbers
 
-#: How Spark stores a Vector in Arrow and in Parquet.
-VECTOR_FIELDS = {"type", "size", "indices", "values"}
-
 
 def slot_values(column: Any, slot: Slot) -> pa.Array:
-    """`column` is an Arrow array, or any sequence of Python values."""
+    """Returns the values at a slot of a column, which is an Arrow array or any sequence of Python values."""
     if isinstance(column, pa.Array | pa.ChunkedArray):
-        values = _from_arrow(plain(column), slot)
+        return with_names(_from_arrow(plain(column), slot), slot)
+    cells = [_field_of(cell, slot) for cell in column]
+    if slot.index is None:
+        values = to_arrow(slot.column, cells)
+    elif any(isinstance(cell, dict) and cell.keys() == VECTOR_FIELDS for cell in cells):
+        values = _element_of_arrow(pa.array(cells, VECTOR, from_pandas=True), slot, slot.index)
     else:
-        values = to_arrow(slot.column, [_from_python(cell, slot) for cell in column])
+        values = to_arrow(slot.column, [_element_of(cell, slot, slot.index) for cell in cells])
     return with_names(values, slot)
 
 
 def with_names(values: pa.Array, slot: Slot) -> pa.Array:
-    """An index becomes the category that it stood for in training. A category is left as it is."""
+    """Turns an indexer's numbers into the categories that they stood for in training. Text stays as it is."""
     if not slot.names or family_of(dtype_of(values.type)) not in NUMBERS:
         return values
     encoded = plain(values).dictionary_encode()
@@ -35,29 +37,22 @@ def with_names(values: pa.Array, slot: Slot) -> pa.Array:
     return pa.array(names, pa.string()).take(encoded.indices)
 
 
-def _from_python(cell: Any, slot: Slot) -> Any:
+def _field_of(cell: Any, slot: Slot) -> Any:
     for field in slot.fields:
         if (record := names_of(cell)) is None:
             return _nothing(cell, slot)
         cell = record[require_column(field, record, f"{slot.column}'s nested")]
-    if slot.index is None:
-        return cell
-    if isinstance(cell, dict) and cell.keys() == VECTOR_FIELDS:
-        return _in_stored_vector(cell, slot.index)
+    return cell
+
+
+def _element_of(cell: Any, slot: Slot, index: int) -> Any:
     if not is_sequence(cell):
         return _nothing(cell, slot)
-    return cell[slot.index] if slot.index < len(cell) else None
-
-
-def _in_stored_vector(vector: dict[str, Any], index: int) -> float | None:
-    if vector["indices"] is None:
-        return vector["values"][index] if index < len(vector["values"]) else None
-    held = dict(zip(vector["indices"], vector["values"], strict=True))
-    return held.get(index, 0.0) if index < vector["size"] else None
+    return cell[index] if index < len(cell) else None
 
 
 def _nothing(cell: Any, slot: Slot) -> None:
-    """A cell with no parts must be a missing one."""
+    """Returns None for a cell that is missing, and refuses any other cell that has no parts."""
     if not to_arrow(slot.column, [cell]).null_count:
         raise _misfit(slot, type(cell).__name__)
 
@@ -72,15 +67,18 @@ def _from_arrow(column: pa.Array, slot: Slot) -> pa.Array:
         column = pc.struct_field(
             column, [names.index(require_column(field, names, f"{slot.column}'s nested"))]
         )
-    if slot.index is None:
-        return to_arrow(slot.column, column)
-    if pa.types.is_struct(column.type) and {each.name for each in column.type} == VECTOR_FIELDS:
-        return pa.array([each and _in_stored_vector(each, slot.index) for each in column.to_pylist()])
+    return (
+        to_arrow(slot.column, column) if slot.index is None else _element_of_arrow(column, slot, slot.index)
+    )
+
+
+def _element_of_arrow(column: pa.Array, slot: Slot, index: int) -> pa.Array:
+    position = range(index, index + 1)
+    if is_vector(column.type):
+        return next(vector_elements(column, position))
     if not hasattr(column, "value_lengths"):
         raise _misfit(slot, str(column.type))
-    lengths = pc.fill_null(column.value_lengths(), 0).to_numpy().astype(np.int64)
-    positions = pa.array(np.cumsum(lengths) - lengths + slot.index, mask=lengths <= slot.index)
-    return to_arrow(slot.column, column.flatten()).take(positions)
+    return next(array_elements(column, to_arrow(slot.column, column.flatten()), position))
 
 
 def _misfit(slot: Slot, held: str) -> SparktreeError:

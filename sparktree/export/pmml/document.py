@@ -21,7 +21,7 @@ from sparktree.export.pmml.xml import TRUE, constant, element, field_ref, is_val
 from sparktree.export.summands import count_written, summands
 
 MAX_DEPTH = 200
-MAX_NODES = 500_000
+MAX_NODES = 250_000
 
 
 def to_pmml(model: FittedModel, indexed: Indexed | None = None) -> str:

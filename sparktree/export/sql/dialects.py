@@ -98,7 +98,7 @@ class DuckDB(Dialect):
     title = "DuckDB"
     types: ClassVar = {"string": "VARCHAR", "timestamp": "TIMESTAMPTZ", "timestamp_ntz": "TIMESTAMP"}
     binding = "list_transform([[{values}]], lambda {name}: {body})[1]"
-    max_depth, max_bytes = 150, UNLIMITED
+    max_depth, max_nodes, max_bytes = 150, 150_000, UNLIMITED
 
     def text(self, value: str) -> str:
         if value.isprintable():
@@ -136,7 +136,7 @@ class PostgreSQL(Dialect):
     is_nan, is_not_nan = "{} = 'NaN'::FLOAT8", "{} <> 'NaN'::FLOAT8"
     # OFFSET 0 keeps the planner from copying an expression into every place that uses it.
     binding = "(SELECT {body} FROM (SELECT ARRAY[{values}] AS {name} OFFSET 0) AS bound)"
-    max_depth, max_inputs, max_bytes = 500, 1_664, UNLIMITED
+    max_depth, max_nodes, max_inputs, max_bytes = 500, 150_000, 1_664, UNLIMITED
 
     def name(self, text: str) -> str:
         if text.isprintable():

@@ -11,7 +11,7 @@ from sparktree.export.sql.dialect import Dialect
 #: The nodes where a row ends, each with its share of the row.
 Ends = Mapping[int, float]
 
-#: Costs are whole numbers of this unit. With the highest cost and 2^17 nodes, they fit 63 bits.
+#: Costs are whole numbers of this unit. Times as many nodes as any engine takes, they fit 63 bits.
 _COST_UNIT, _HIGHEST_COST = 2.0**-40, 16
 
 

@@ -14,8 +14,8 @@ from sparktree.export.tables.constants import constant, typed_array
 from sparktree.export.tables.layout import Tables
 from sparktree.export.tables.walk import to_ends, to_parts
 
-#: Spark holds each number of the tables as an object, on the driver and in every task.
-MAX_NUMBERS = 2_000_000
+#: Spark holds each number of the tables as an object. This many fit its default heap of 1 GB.
+MAX_NUMBERS = 8_000_000
 
 #: A condition that holds, to put around the whole expression. Over rows that the driver holds, Spark runs an
 #: expression before it folds constants, and so would parse the tables for each row, unless it has a subquery.
