@@ -8,12 +8,13 @@ from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 import psutil
-from matplotlib.figure import Figure
 
 _SHORT_SECONDS = 20
 
 
 class Measured(NamedTuple):
+    """How long some work took, its peak memory, and what it returned."""
+
     seconds: float
     #: The most resident memory of this process, the JVM and the Python workers together.
     megabytes: float
@@ -30,12 +31,17 @@ def in_turns(works: list[Callable[[], Any]], runs: int) -> list[Measured]:
         for work, own in zip(works, measured, strict=True):
             if done < runs or own[0].seconds < _SHORT_SECONDS:
                 own.append(_once(work))
-    return [
-        Measured(
-            statistics.median(run.seconds for run in own), max(run.megabytes for run in own), own[-1].result
-        )
-        for own in measured
-    ]
+    return list(map(_summed_up, measured))
+
+
+def median_of(work: Callable[[], Any], runs: int) -> Measured:
+    """Runs one work so many times, and gives its median time. Of two middle times it takes the lower."""
+    return _summed_up([_once(work) for _ in range(runs)])
+
+
+def _summed_up(runs: list[Measured]) -> Measured:
+    seconds, megabytes, results = zip(*runs, strict=True)
+    return Measured(statistics.median_low(seconds), max(megabytes), results[-1])
 
 
 def _once(work: Callable[[], Any]) -> Measured:
@@ -66,6 +72,7 @@ def _watching_memory() -> Iterator[list[int]]:
 
 
 def markdown(header: list[str], rows: list[list[str]]) -> str:
+    """Returns the rows as a Markdown table."""
     return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows)) + "\n"
 
 
@@ -74,7 +81,6 @@ class Results:
 
     def __init__(self) -> None:
         self._rows: list[list[str]] = []
-        self._against_mllib: dict[str, float] = {}
 
     def add(
         self,
@@ -84,11 +90,10 @@ class Results:
         rival: str = "MLlib",
         quality: Sequence[float] = (),
     ) -> None:
+        """Adds and prints one work's time, beside a rival's if there is one."""
         compared = ["", "", ""]
         if other:
             compared = [rival, f"{other.seconds:.2f}", f"{other.seconds / ours.seconds:.2f} ×"]
-            if rival == "MLlib":
-                self._against_mllib[name] = other.seconds / ours.seconds
         memory = " / ".join(f"{each.megabytes / 1024:.1f}" for each in (ours, other) if each)
         self._rows.append(
             [name, f"{ours.seconds:.2f}", *compared, " / ".join(f"{each:.3f}" for each in quality), memory]
@@ -96,6 +101,7 @@ class Results:
         print(" | ".join(self._rows[-1]), flush=True)
 
     def to_markdown(self) -> str:
+        """Returns all the rows as a Markdown table."""
         header = [
             "Work",
             "sparktree, s",
@@ -106,13 +112,3 @@ class Results:
             "Peak memory, GB",
         ]
         return markdown(header, self._rows)
-
-    def plot(self, path: str) -> None:
-        names, ratios = list(self._against_mllib), list(self._against_mllib.values())
-        figure = Figure(figsize=(8, 1 + 0.4 * len(names)), layout="constrained")
-        axes = figure.subplots()
-        axes.bar_label(axes.barh(names, ratios, color="#3b7dbf"), fmt="%.1f ×", padding=3)
-        axes.axvline(1, color="grey", linestyle="--")
-        axes.set(xlabel="Speed, as a multiple of MLlib's", xmargin=0.15)
-        axes.invert_yaxis()
-        figure.savefig(path, dpi=90)

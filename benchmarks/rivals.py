@@ -10,7 +10,7 @@ from benchmarks.mllib import assembly
 
 
 def fit_xgboost(df: DataFrame, depth: int) -> PipelineModel:
-    """One round on one class against the rest, so that it too grows one tree."""
+    """Trains one round on one class against the rest, so that it too grows one tree."""
     from xgboost.spark import SparkXGBClassifier
 
     workers = df.sparkSession.sparkContext.defaultParallelism
@@ -20,7 +20,7 @@ def fit_xgboost(df: DataFrame, depth: int) -> PipelineModel:
 
 
 def as_matrix(table: pa.Table) -> np.ndarray:
-    """The features for scikit-learn, with each `value_7` as the number 7."""
+    """Returns the features for scikit-learn, with each `value_7` as the number 7."""
     columns = (
         pc.utf8_slice_codeunits(each, len("value_")).cast(pa.float64()) if each.type == pa.string() else each
         for each in table.drop_columns("label").columns

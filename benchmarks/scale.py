@@ -15,6 +15,7 @@ from sparktree import TreeClassifier
 
 
 def measure(df: DataFrame, note: str = "") -> list[str]:
+    """Trains a tree, and returns the cells of its row in the table of results."""
     records, log = BufferingHandler(10**6), logging.getLogger("sparktree.spark.exchange")
     log.setLevel(logging.DEBUG)
     log.addHandler(records)
@@ -30,6 +31,7 @@ def measure(df: DataFrame, note: str = "") -> list[str]:
 
 
 def main() -> None:
+    """Trains on a table and on many copies of it, and prints what each took."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--times", type=int, default=10, help="how many copies of the 5M rows make the large table"

@@ -1,250 +1,154 @@
-"""sparktree beside its rivals, in turns, in one warm local[2] session, from raw Parquet to a model."""
+"""Times sparktree beside MLlib on several shapes of table, and sets the slowest shape against each target."""
 
 import argparse
+import json
+import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
-from dataclasses import replace
-from functools import cached_property
+import warnings
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pyarrow.parquet as pq
-from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
-from sklearn.tree import DecisionTreeClassifier
+from benchmarks.cases import Cases
+from benchmarks.measure import markdown
+from benchmarks.session import connect_session, lake_session, local_session
+from benchmarks.tables import SHAPES
 
-from benchmarks.measure import Measured, Results, in_turns
-from benchmarks.mllib import fit_mllib
-from benchmarks.rivals import as_matrix, fit_xgboost
-from benchmarks.session import local_session
-from benchmarks.tables import Shape, flights_files
-from sparktree import ForestClassifier, Tree, TreeClassifier, TreeRegressor, rank_features
+#: The cases that have a target, by the kind of session that they need. Each kind has a process of its own.
+SESSIONS = {
+    "local": [
+        "parquet", "regression", "filter", "join", "cached", "deep", "tuning", "forest", "transform", "growth",
+    ],
+    "lake": ["delta", "iceberg"],
+    "connect": ["connect"],
+}  # fmt: skip
+#: These have no target, and run in the local session only when they are named.
+EXTRAS = ["defaults", "small", "wide", "flights", "xgboost", "python"]
+_HEAP = "6g"
+_ROOT = Path(__file__).parents[1]
 
-CASES = [
-    "small", "flights", "large", "defaults", "scoring", "numbers", "regression", "deep", "wide", "partitions",
-    "tools", "python", "forest",
-]  # fmt: skip
-#: The same kind of tree that MLlib and scikit-learn grow here.
-CART: dict[str, Any] = {"algorithm": "cart", "impurity": "entropy"}
-#: MLlib refuses fewer bins than a column has categories.
-_FLIGHTS_BINS = 4100
-#: In MB. The forest's table takes 27 when encoded, so no task can hold it.
-_SMALL_BUDGET = 24
-_SINGLE_ROWS = 1000
+Row = dict[str, Any]
 
 
-class Benchmark:
-    """One method for each of the cases."""
-
-    def __init__(self, spark: SparkSession, runs: int, scale: float) -> None:
-        self._spark, self._runs, self._scale = spark, runs, scale
-        self._large, self._million = self._scaled(5_000_000), self._scaled(1_000_000)
-        self.results = Results()
-
-    def warm_up(self) -> None:
-        rows = self._read(self._scaled(200_000))
-        for model in (_cart(rows, 5), _cart(_computed(rows), 5), fit_mllib(rows, "label", 5)):
-            _drain(model.transform(rows))
-
-    def small(self) -> None:
-        self._beside_mllib("1,000 rows, depth 10", Shape(1000), 10, runs=5)
-
-    def flights(self) -> None:
-        rows, test = map(self._spark.read.parquet, flights_files())
-        ours, mllib = self._time(
-            lambda: TreeClassifier(labelCol="late", maxDepth=10, **CART).fit(rows),
-            lambda: fit_mllib(rows, "late", 10, _FLIGHTS_BINS),
-        )
-        self.results.add("Flights, depth 10", ours, mllib, quality=_quality(test, ours, mllib, label="late"))
-
-    def large(self) -> None:
-        (ours, mllib), rows, test = (
-            self._large_trees,
-            self._read(self._large),
-            self._read(self._large.fresh()),
-        )
-        computed, xgboost = self._time(lambda: _cart(_computed(rows), 10), lambda: fit_xgboost(rows, 10))
-        self.results.add("5M × 20 from Parquet, depth 10", ours, mllib, quality=_quality(test, ours, mllib))
-        self.results.add("The same, beside one round of xgboost.spark", ours, xgboost, "xgboost")
-        self.results.add(
-            "The same behind a computed column", computed, mllib, quality=_quality(test, computed, mllib)
-        )
-
-    def defaults(self) -> None:
-        holed, mllib = replace(self._large, missing=0.1), self._large_trees[1]
-        whole_rows, holed_rows = self._read(self._large), self._read(holed)
-        whole, with_holes = self._time(
-            lambda: TreeClassifier().fit(whole_rows), lambda: TreeClassifier().fit(holed_rows)
-        )
-        quality = _quality(self._read(self._large.fresh()), whole, mllib)
-        self.results.add("5M × 20, all defaults (MLlib: depth 10)", whole, mllib, quality=quality)
-        quality = _quality(self._read(holed.fresh()), with_holes)
-        self.results.add("The same with 10% of cells missing", with_holes, whole, "none missing", quality)
-
-    def scoring(self) -> None:
-        rows, (model, theirs) = self._read(self._large), (each.result for each in self._large_trees)
-        udf, native, mllib, udf_all, native_all, mllib_all = self._time(
-            lambda: _drain(_scores(model, rows)),
-            lambda: _drain(rows.select(model.to_column("both"))),
-            lambda: _drain(_scores(theirs, rows)),
-            lambda: _drain(_scores(model, rows, *rows.columns)),
-            lambda: _drain(rows.select("*", model.to_column("both"))),
-            lambda: _drain(_scores(theirs, rows, *rows.columns)),
-        )
-        self.results.add("Scoring 5M rows, transform", udf, mllib)
-        self.results.add("Scoring 5M rows, to_column", native, mllib)
-        self.results.add("transform, with every input column kept", udf_all, mllib_all)
-        self.results.add("to_column, with every input column kept", native_all, mllib_all)
-
-    def numbers(self) -> None:
-        self._beside_mllib(
-            "5M × 20, 17 numbers, two classes", replace(self._large, numbers=17, strings=3, classes=2), 10
-        )
-
-    def regression(self) -> None:
-        self._beside_mllib("5M × 20, regression, depth 10", replace(self._large, classes=0), 10)
-
-    def deep(self) -> None:
-        self._beside_mllib("1.25M × 20, depth 20", self._scaled(1_250_000), 20)
-
-    def wide(self) -> None:
-        self._beside_mllib(
-            "200,000 × 500, depth 8", replace(self._scaled(200_000), numbers=250, strings=250), 8
-        )
-
-    def partitions(self) -> None:
-        rows = self._read(self._scaled(1_250_000))
-        many, few = self._time(
-            lambda: _cart(rows.repartition(400), 10), lambda: _cart(rows.repartition(4), 10)
-        )
-        self.results.add("1.25M × 20 in 400 partitions", many, few, "4 partitions")
-
-    def tools(self) -> None:
-        large, million, csv = (
-            self._read(self._large),
-            self._read(self._million),
-            self._scaled(1_250_000).csv(),
-        )
-        command, ranking, c45 = self._time(
-            lambda: _train_by_command(csv),
-            lambda: rank_features(large),
-            lambda: TreeClassifier(algorithm="c45").fit(million),
-        )
-        self.results.add(f"sparktree train on a {Path(csv).stat().st_size / 1e6:.0f} MB CSV", command)
-        self.results.add("rank_features on 5M × 20", ranking)
-        self.results.add("c45 on 1M × 20", c45)
-
-    def python(self) -> None:
-        table, test = (pq.read_table(each.parquet()) for each in (self._million, self._million.fresh()))
-        matrix, labels, truth = as_matrix(table), table["label"].to_numpy(), test["label"].to_numpy()
-        ours, theirs = self._time(
-            lambda: Tree.fit(table, maxDepth=10, **CART),
-            lambda: DecisionTreeClassifier(criterion="entropy", max_depth=10).fit(matrix, labels),
-        )
-        answers = ours.result.predict(test), theirs.result.predict(as_matrix(test))
-        quality = [np.mean(truth == each) for each in answers]
-        self.results.add("Tree.fit, 1M × 20, depth 10", ours, theirs, "scikit-learn", quality)
-        records = table.slice(0, _SINGLE_ROWS).to_pylist()
-        singly, theirs_singly, at_once = self._time(
-            lambda: [ours.result.predict(record) for record in records],
-            lambda: [theirs.result.predict(row[None]) for row in matrix[:_SINGLE_ROWS]],
-            lambda: ours.result.predict(table),
-        )
-        self.results.add("Tree.predict on one dict, 1,000 times", singly, theirs_singly, "scikit-learn")
-        self.results.add("Tree.predict on 1M Arrow rows", at_once)
-
-    def forest(self) -> None:
-        rows, test = self._read(self._million), self._read(self._million.fresh())
-        forest = ForestClassifier(numTrees=50, maxDepth=10)
-        ours, by_passes, mllib = self._time(
-            lambda: forest.fit(rows),
-            lambda: forest.copy().setMemoryBudget(_SMALL_BUDGET * self._scale).fit(rows),
-            lambda: fit_mllib(rows, "label", 10, trees=50),
-        )
-        self.results.add("50 trees of depth 10, 1M × 20", ours, mllib, quality=_quality(test, ours, mllib))
-        self.results.add(
-            "The same, too large for one task", by_passes, mllib, quality=_quality(test, by_passes, mllib)
-        )
-        scored = self._time(
-            lambda: _drain(_scores(ours.result, rows)), lambda: _drain(_scores(mllib.result, rows))
-        )
-        self.results.add("Scoring 1M rows with that forest", scored[0], scored[1])
-
-    @cached_property
-    def _large_trees(self) -> list[Measured]:
-        """Several cases share these, since MLlib takes a minute."""
-        rows = self._read(self._large)
-        return self._time(lambda: _cart(rows, 10), lambda: fit_mllib(rows, "label", 10))
-
-    def _beside_mllib(self, name: str, shape: Shape, depth: int, runs: int = 1) -> None:
-        rows = self._read(shape)
-        ours, mllib = in_turns(
-            [lambda: _cart(rows, depth), lambda: fit_mllib(rows, "label", depth)], max(runs, self._runs)
-        )
-        self.results.add(name, ours, mllib, quality=_quality(self._read(shape.fresh()), ours, mllib))
-
-    def _time(self, *works: Callable[[], Any]) -> list[Measured]:
-        return in_turns(list(works), self._runs)
-
-    def _scaled(self, rows: int) -> Shape:
-        return Shape(round(rows * self._scale))
-
-    def _read(self, shape: Shape) -> DataFrame:
-        return self._spark.read.parquet(shape.parquet())
+def run_session(args: argparse.Namespace, cases: list[str]) -> None:
+    """Runs the cases on each shape. Prints a line as each comparison ends, and adds it to the results file."""
+    warnings.simplefilter("ignore")
+    with tempfile.TemporaryDirectory() as warehouse:
+        if args.session == "lake":
+            spark = lake_session(_HEAP, args.lake_jars, warehouse)
+        else:
+            spark = (connect_session if args.session == "connect" else local_session)(_HEAP)
+        for shape in args.shapes:
+            work = Cases(spark, SHAPES[shape], args.scale, args.runs, args.rival_runs)
+            if shape == args.shapes[0]:
+                work.warm_up()
+            for each in (comparison for case in cases for comparison in getattr(work, case)()):
+                row = each._asdict() | {"shape": shape, "ours": each.ours[:2], "theirs": each.theirs[:2]}
+                print(" | ".join(_cells(row)), flush=True)
+                with args.results.open("a") as results:
+                    print(json.dumps(row), file=results)
+        spark.stop()
 
 
-def _cart(rows: DataFrame, depth: int) -> Any:
-    if dict(rows.dtypes)["label"] == "double":
-        return TreeRegressor(algorithm="cart", maxDepth=depth).fit(rows)
-    return TreeClassifier(maxDepth=depth, **CART).fit(rows)
+def _speed(row: Row) -> float:
+    return row["theirs"][0] / row["ours"][0]
 
 
-def _computed(rows: DataFrame) -> DataFrame:
-    """The same values, but no longer provably columns of files."""
-    return rows.withColumn("x0", F.col("x0") * 1.0 + 0.0)
+def _cells(row: Row) -> list[str]:
+    seconds, megabytes = zip(row["ours"], row["theirs"], strict=True)
+    return [
+        row["work"],
+        row["shape"],
+        f"{seconds[0]:.2f}",
+        f"{seconds[1]:.2f}" + (f" ({row['rival']})" if row["rival"] != "MLlib" else ""),
+        f"{_speed(row):.2f} ×",
+        " / ".join(f"{each:.3f}" for each in row["quality"]),
+        " / ".join(f"{each / 1024:.1f}" for each in megabytes),
+    ]
 
 
-def _scores(model: Any, rows: DataFrame, *kept: str) -> DataFrame:
-    return model.transform(rows).select(*kept, "prediction", "probability")
+def report(by_work: dict[str, list[Row]]) -> str:
+    """Returns a table of every comparison, and one of each work's range across the shapes."""
+    summary = []
+    for work, rows in by_work.items():
+        slowest, fastest, target = min(rows, key=_speed), max(rows, key=_speed), rows[0]["target"]
+        verdict = f"{target:.3g} ×, {'met' if _speed(slowest) >= target else 'missed'}" if target else ""
+        summary.append([work, f"{_speed(slowest):.2f} to {_speed(fastest):.2f} ×", slowest["shape"], verdict])
+    header = ["Work", "Shape", "sparktree, s", "MLlib, s", "Speed", "Accuracy or R²", "Peak memory, GB"]
+    details = markdown(header, [_cells(row) for rows in by_work.values() for row in rows])
+    return f"{details}\n{markdown(['Work', 'Speed', 'Slowest shape', 'Target for the slowest'], summary)}"
 
 
-def _drain(df: DataFrame) -> None:
-    df.write.format("noop").mode("overwrite").save()
+def plot(by_work: dict[str, list[Row]], path: str) -> None:
+    """Draws each work's speed beside MLlib on its slowest shape, with a line out to its fastest."""
+    from matplotlib.figure import Figure
+
+    speeds = {
+        work: sorted(map(_speed, rows)) for work, rows in by_work.items() if rows[0]["rival"] == "MLlib"
+    }
+    figure = Figure(figsize=(8, 1 + 0.4 * len(speeds)), layout="constrained")
+    axes, spread = figure.subplots(), [[0] * len(speeds), [own[-1] - own[0] for own in speeds.values()]]
+    bars = axes.barh(list(speeds), [own[0] for own in speeds.values()], xerr=spread, color="#3b7dbf")
+    axes.bar_label(bars, [f"{own[0]:.1f} to {own[-1]:.1f} ×" for own in speeds.values()], padding=3)
+    axes.axvline(1, color="grey", linestyle="--")
+    axes.set(xlabel="Speed as a multiple of MLlib's, from the slowest shape to the fastest", xmargin=0.25)
+    axes.invert_yaxis()
+    figure.savefig(path, dpi=90)
 
 
-def _quality(test: DataFrame, *trained: Measured, label: str = "label") -> list[float]:
-    """Accuracy, or for a number the share of its variance that is explained."""
-    explained = f"1 - avg(pow(prediction - {label}, 2)) / var_pop({label})"
-    figure = explained if dict(test.dtypes)[label] == "double" else f"avg(int(prediction = {label}))"
-    return [each.result.transform(test).selectExpr(figure).collect()[0][0] for each in trained]
-
-
-def _train_by_command(csv: str) -> None:
-    """As a user would, so the time includes starting Spark."""
-    with tempfile.TemporaryDirectory() as folder:
-        command = [str(Path(sys.executable).with_name("sparktree")), "train", csv, "--label", "label"]
-        options = ["--model", f"{folder}/model.json", "--algorithm", "cart", "--max-depth", "10", "--quiet"]
-        subprocess.run([*command, *options, "--master", "local[2]"], check=True)
+def _arguments() -> argparse.Namespace:
+    targets = [case for cases in SESSIONS.values() for case in cases]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cases", nargs="+", choices=targets + EXTRAS, default=targets)
+    parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=list(SHAPES))
+    parser.add_argument("--scale", type=float, default=1.0, help="multiplies the generated tables' rows")
+    parser.add_argument("--runs", type=int, default=3, help="sparktree's time is the median of so many runs")
+    parser.add_argument("--rival-runs", type=int, default=1, help="the same for MLlib and the other rivals")
+    parser.add_argument("--plot", metavar="PNG")
+    parser.add_argument(
+        "--lake-python", default=_ROOT / ".venv-lake/bin/python", help="for Delta and Iceberg"
+    )
+    parser.add_argument("--lake-jars", default=_ROOT / ".cache/lake-jars")
+    parser.add_argument("--session", choices=SESSIONS, help=argparse.SUPPRESS)
+    parser.add_argument("--results", type=Path, help=argparse.SUPPRESS)
+    return parser.parse_args()
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", nargs="+", choices=CASES, default=CASES)
-    parser.add_argument("--runs", type=int, default=1, help="times are medians of so many runs")
-    parser.add_argument("--scale", type=float, default=1.0, help="multiplies the generated tables' rows")
-    parser.add_argument("--plot", metavar="PNG")
-    args = parser.parse_args()
-
-    benchmark = Benchmark(local_session(heap="6g"), args.runs, args.scale)
-    benchmark.warm_up()
-    for case in args.cases:
-        getattr(benchmark, case)()
-    print("\n" + benchmark.results.to_markdown())
+    """Starts a process for each kind of session, and reports what they measured, even if one fails."""
+    args = _arguments()
+    chosen = {kind: [case for case in args.cases if case in own] for kind, own in SESSIONS.items()}
+    chosen["local"] += [case for case in args.cases if case in EXTRAS]
+    if args.session:
+        run_session(args, chosen[args.session])
+        return
+    by_work, failed = defaultdict(list), []
+    with tempfile.NamedTemporaryFile("r") as results:
+        for kind in filter(chosen.get, chosen):
+            python = Path(args.lake_python if kind == "lake" else sys.executable)
+            command = [
+                python,
+                "-m",
+                "benchmarks.speed",
+                *sys.argv[1:],
+                "--session",
+                kind,
+                "--results",
+                results.name,
+            ]
+            # pyspark finds its own launcher through PATH.
+            path = f"{python.parent}{os.pathsep}{os.environ['PATH']}"
+            if subprocess.run(list(map(str, command)), env=os.environ | {"PATH": path}).returncode:
+                failed.append(kind)
+        for row in map(json.loads, results):
+            by_work[row["work"]].append(row)
+    print("\n" + report(by_work))
     if args.plot:
-        benchmark.results.plot(args.plot)
+        plot(by_work, args.plot)
+    if failed:
+        sys.exit(f"These sessions failed: {', '.join(failed)}.")
 
 
 if __name__ == "__main__":

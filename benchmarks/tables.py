@@ -19,7 +19,7 @@ _TEST_ROWS = 50_000
 
 @dataclass(frozen=True)
 class Shape:
-    """Doubles, and strings of 2 to 30 values. A noisy label depends on their interactions."""
+    """A table of numbers, and of strings of 2 to 30 values. A noisy label depends on both."""
 
     rows: int
     numbers: int = 10
@@ -28,12 +28,15 @@ class Shape:
     classes: int = 3
     missing: float = 0.0
     seed: int = 0
+    #: What the numbers are: "normal" doubles, skewed whole "counts", or a "ledger" of several types.
+    style: str = "normal"
 
     def fresh(self) -> "Shape":
-        """Other rows of the same kind, to test on."""
+        """Returns other rows of the same kind, to test on."""
         return replace(self, rows=min(self.rows * 50, _TEST_ROWS), seed=self.seed + 1)
 
     def table(self) -> pa.Table:
+        """Generates the rows. The features are named x0, x1 and so on, and c0, c1 and so on."""
         random = np.random.default_rng(self.seed)
         sizes = np.resize(_VOCABULARY_SIZES, max(self.strings, len(_VOCABULARY_SIZES)))
         x = random.normal(size=(self.numbers, self.rows))
@@ -45,6 +48,7 @@ class Shape:
                 np.sin(2 * x[5]) + (c[9] % 3 == 0) * 1.0 - 0.3 * x[0],
             ]
         )
+        scores[0] -= 3 * (self.style == "ledger")  # This makes the first class rare.
         noisy = scores + random.gumbel(scale=0.5, size=scores.shape)
         label = (
             pa.array(["a", "b", "c"]).take(noisy[: self.classes].argmax(axis=0))
@@ -56,12 +60,20 @@ class Shape:
             return pa.array(values, mask=random.random(self.rows) < self.missing if self.missing else None)
 
         words = pa.array([f"value_{index}" for index in range(max(sizes))])
-        numbers = {f"x{at}": column(values) for at, values in enumerate(x)}
+        numbers = {f"x{at}": column(self._styled(at, values)) for at, values in enumerate(x)}
         strings = {f"c{at}": words.take(column(values)) for at, values in enumerate(c[: self.strings])}
         return pa.table(numbers | strings | {"label": label})
 
+    def _styled(self, at: int, normal: np.ndarray) -> np.ndarray:
+        if self.style == "counts":
+            return np.exp(1 + at % 5 + normal).astype(np.int64)
+        if self.style == "ledger":
+            amount, age = np.exp(4 + normal).round(2), (40 + 12 * normal).astype(np.int32)
+            return [amount, normal.astype(np.float32), age, np.maximum(normal, 0)][at % 4]
+        return normal
+
     def parquet(self) -> str:
-        """The path of a folder of such rows."""
+        """Returns the path of a folder of such rows, which is written on first use."""
         path = FOLDER / "-".join(f"{name}{value}" for name, value in vars(self).items())
         if not (path / "_SUCCESS").exists():
             path.mkdir(parents=True, exist_ok=True)
@@ -73,6 +85,7 @@ class Shape:
         return str(path)
 
     def csv(self) -> str:
+        """Returns the path of the same rows as one CSV file."""
         path = Path(f"{self.parquet()}.csv")
         if not path.exists():
             unquoted = pyarrow.csv.WriteOptions(quoting_style="none")
@@ -81,8 +94,18 @@ class Shape:
         return str(path)
 
 
+#: The tables that speed is reported on. Each case chooses its own number of rows.
+SHAPES = {
+    "numbers": Shape(0, numbers=17, strings=3, classes=2),
+    "half-text": Shape(0, numbers=10, strings=10, classes=3),
+    "counts": Shape(0, numbers=12, strings=3, classes=2, style="counts"),
+    # Nothing was tuned on this one.
+    "ledger": Shape(0, numbers=20, strings=5, classes=2, style="ledger"),
+}
+
+
 def flights_files() -> tuple[str, str]:
-    """The paths of the flights job's training and test rows."""
+    """Returns the paths of the flights job's training and test rows."""
     FOLDER.mkdir(parents=True, exist_ok=True)
     paths = str(FOLDER / "flights-train.parquet"), str(FOLDER / "flights-test.parquet")
     for table, path in zip(flights().split(), paths, strict=True):

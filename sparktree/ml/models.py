@@ -28,7 +28,6 @@ from sparktree.ml.params import (
 )
 from sparktree.ml.persistence import ModelReader, SafelyWritable
 from sparktree.settings import SETTINGS
-from sparktree.spark.compat import to_vector
 from sparktree.spark.native import to_column
 from sparktree.spark.score import add_scores
 from sparktree.tree import Tree
@@ -49,6 +48,8 @@ _OUTPUTS = {
 
 
 class StageModel(Model, StageParams, MLReadable, SafelyWritable):
+    """A fitted model as a pyspark.ml stage. Its Params choose the output columns, and how it decides."""
+
     def __init__(self, fitted: FittedModel) -> None:
         super().__init__()
         #: The Tree, the Forest or the Booster. It needs no Spark and no Java.
@@ -58,7 +59,7 @@ class StageModel(Model, StageParams, MLReadable, SafelyWritable):
 
     @classmethod
     def trained_by(cls: type[Self], estimator: Params, fitted: FittedModel) -> Self:
-        """As in MLlib, the model takes its estimator's uid, so a param map may use the Params of either."""
+        """Wraps a new model. As in MLlib it takes its estimator's uid, so either's Params can be used."""
         model = cls(fitted)._resetUid(estimator.uid)
         model._record(
             {each.name: estimator.getOrDefault(each) for each in estimator.params if estimator.isSet(each)}
@@ -67,13 +68,14 @@ class StageModel(Model, StageParams, MLReadable, SafelyWritable):
 
     @classmethod
     def restored(cls: type[Self], metadata: Mapping[str, Any], path: str) -> Self:
-        """From what `save` wrote. The model's own text says how it decides."""
+        """Rebuilds the stage from what `save` wrote. The model's own text says how it decides."""
         model = cls(from_json(metadata["tree"], path))._resetUid(metadata["uid"])
         model._record({name: value for name, value in metadata["paramMap"].items() if name not in _DECISIONS})
         return model
 
     @classmethod
     def read(cls) -> MLReader:
+        """Returns the reader that `load` uses."""
         return ModelReader(cls)
 
     def _check_kind(self, fitted: FittedModel) -> None:
@@ -117,15 +119,17 @@ class StageModel(Model, StageParams, MLReadable, SafelyWritable):
         return self
 
     def set(self, param: Param, value: Any) -> None:
+        """Sets a Param. One that acts in training is refused."""
         self._shouldOwn(param)
         self._set(**{param.name: value})
 
     def clear(self, param: Param) -> None:
+        """Puts a Param back to its default."""
         self.set(param, self._defaultParamMap[param])
         del self._paramMap[param]
 
     def copy(self: Self, extra: Mapping[Param, Any] | None = None) -> Self:
-        """Params of other stages are passed over, because a pipeline gives every stage the whole map."""
+        """Returns a copy with `extra` set. Other stages' Params, which a pipeline passes too, are skipped."""
         model = copy.copy(self)
         model._paramMap, model._defaultParamMap = dict(self._paramMap), dict(self._defaultParamMap)
         return model._set(
@@ -143,13 +147,12 @@ class StageModel(Model, StageParams, MLReadable, SafelyWritable):
 
         def finish(output: str, column: Column, name: str) -> Column:
             if output == "probabilities":
-                metadata = probability_metadata(self.predictor)
-                return to_vector(dataset.sparkSession, column).alias(name, metadata=metadata)
+                return column.alias(name, metadata=probability_metadata(self.predictor))
             return (column.cast("double") if output == "prediction" and as_double else column).alias(name)
 
         explained = self.getOrDefault("contributionsClass") if self.hasParam("contributionsClass") else None
         named = [(output, name) for output, name in names if name]
-        return add_scores(dataset, self.predictor, named, finish, explained)
+        return add_scores(dataset, self.predictor, named, finish, explained, as_vectors=True)
 
     def to_column(self, output: str = "prediction", df: DataFrame | None = None) -> Column:
         """Returns the model as a native expression, which needs no Python workers.
@@ -191,13 +194,16 @@ def _fits_doubles(label: Label) -> bool:
 
 
 class TreeModel(StageModel):
+    """What the stages of a classification tree and a regression tree share."""
+
     @classmethod
     def from_tree(cls: type[Self], tree: Tree) -> Self:
+        """Wraps a tree that was trained or loaded without Spark, so that it can transform a DataFrame."""
         return cls(tree)
 
     @property
     def tree(self) -> Tree:
-        """Plain Python: it needs no Spark and no Java."""
+        """The model in plain Python, which needs no Spark and no Java."""
         return self.predictor
 
     def _repr_svg_(self) -> str:
@@ -209,6 +215,7 @@ class EnsembleModel(StageModel):
 
     @property
     def tree(self) -> Tree:
+        """Raises an error that says where an ensemble's model is."""
         raise TreeOnlyError("`tree`")
 
     def _repr_html_(self) -> str:
@@ -216,17 +223,22 @@ class EnsembleModel(StageModel):
 
 
 class ForestModel(EnsembleModel):
+    """What the stages of a classification forest and a regression forest share."""
+
     @classmethod
     def from_forest(cls: type[Self], forest: Forest) -> Self:
+        """Wraps a forest that was trained or loaded without Spark, so that it can transform a DataFrame."""
         return cls(forest)
 
     @property
     def forest(self) -> Forest:
-        """Plain Python: it needs no Spark and no Java."""
+        """The model in plain Python, which needs no Spark and no Java."""
         return self.predictor
 
 
 class BoostModel(EnsembleModel):
+    """What the stages of a booster of classes and a booster of numbers share."""
+
     @classmethod
     def from_booster(cls: type[Self], booster: Booster) -> Self:
         """Wraps a booster that was trained or loaded without Spark, so that it can transform a DataFrame."""

@@ -10,7 +10,7 @@ from sparktree.settings import SETTINGS, Setting, Settings
 
 
 def _output(default: str | None, doc: str, only: str = "", like: str = "labelCol") -> Any:
-    """`like` names a setting that takes the same kind of value."""
+    """Declares a Param about the output. `like` names a setting that takes the same kind of value."""
     return field(default=default, metadata={"about": (SETTINGS[like].kind, doc, tuple(only.split()), False)})
 
 
@@ -44,7 +44,7 @@ _KEYWORDS = [
 
 
 def _saveable(value: Any) -> Any:
-    """A class, weights or costs in a form that JSON holds. A class of any other type is named by its text."""
+    """Returns a class, weights or costs in a form that JSON holds. Any other class is named by its text."""
     if isinstance(value, Mapping):
         return {_saveable(key): _saveable(each) for key, each in value.items()}
     if hasattr(value, "tolist"):
@@ -67,7 +67,7 @@ _CONVERTERS: dict[str, Callable[[Any], Any]] = {
 
 
 def _members(setting: Setting) -> dict[str, Any]:
-    """A Param that may also be None, with its getter and its setter."""
+    """Returns a setting's Param, which may also be None, with its getter and its setter, by their names."""
     name, convert = setting.name, _CONVERTERS[setting.kind.form]
 
     def getter(self: Params) -> Any:
@@ -85,7 +85,7 @@ def _members(setting: Setting) -> dict[str, Any]:
 
 
 class StageParams(Params):
-    """A subclass that says what it trains gets the Params that apply to that."""
+    """The Params of a stage. A subclass says what it trains, and gets the Params that apply to that."""
 
     _regression: ClassVar[bool]
     _kind: ClassVar[str]

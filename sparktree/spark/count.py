@@ -24,7 +24,10 @@ _PIECE_BYTES = 2 * 2**20
 def count_nodes(
     blocks: Partitions, nodes: Nodes, batch: Array, sizes: Array, layout: Layout
 ) -> Iterator[Histogram]:
-    """One pass, or several over different features if a single node's counts pass the budget."""
+    """Yields the histograms of a batch of nodes, which hold at most `sizes` rows each.
+
+    That takes one pass, or several over different features if a single node's counts pass the budget.
+    """
     feature_bytes = layout.feature_bytes(sizes)
     pieces = [
         features[part]

@@ -50,7 +50,8 @@ class Encoder:
         if reading is None:
             passes = Passes(self._df.sparkSession, self._resources, settings.budget, self._folder)
             first_pass = partial(_read_and_summarise, ColumnScan.for_settings(description, settings))
-            reading = read_with(first_pass, passes, self._df, description.columns, piece_rows(description))
+            batch_rows = piece_rows(description) // 2  # The least that is not joined with the next batch.
+            reading = read_with(first_pass, passes, self._df, description.columns, batch_rows)
             self._readings.append(reading)
         return reading.on_driver(settings) if reading.is_small(settings) else reading.on_executors(settings)
 

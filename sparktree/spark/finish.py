@@ -39,7 +39,7 @@ def finish_subtrees(blocks: Partitions, nodes: Nodes, tasks: list[Array], work: 
 
 
 def collect_compressed(scan: Partitions, title: str, task: Task) -> dict[int, Any]:
-    """For trees, one to a key. They are mostly zeros, and they all meet in the driver's heap."""
+    """Collects one compressed result per key, to spare the driver's heap. Grown trees are mostly zeros."""
 
     def compressed(values: Iterator[Any]) -> Keyed:
         return ((key, zlib.compress(pickle.dumps(result), 1)) for key, result in task(values))
@@ -48,6 +48,7 @@ def collect_compressed(scan: Partitions, title: str, task: Task) -> dict[int, An
 
 
 def _deal_rows(nodes: Nodes, tasks: list[Array], layout: Layout, blocks: Iterator[Block]) -> Keyed:
+    """Sends each block's rows down to the roots, and yields them under the numbers of the roots' tasks."""
     roots, top = np.concatenate(tasks), nodes.copy()
     top.make_leaves(roots)
     task_of = np.repeat(np.arange(len(tasks), dtype=np.min_scalar_type(len(tasks))), list(map(len, tasks)))
@@ -64,6 +65,7 @@ def _deal_rows(nodes: Nodes, tasks: list[Array], layout: Layout, blocks: Iterato
 def _finish(
     subtrees: list[Nodes], tasks: list[Array], work: Work, layout: Layout, dealt: Iterator[_TaskRows]
 ) -> Keyed:
+    """Joins the rows that were dealt to each task, and works on its subtrees in memory."""
     by_task = defaultdict(list)
     for part in dealt:
         by_task[part.task].append(part)

@@ -16,6 +16,8 @@ from sparktree.core.decision import class_index
 from sparktree.core.dtypes import arrow_type
 from sparktree.core.errors import SparktreeError, TreeOnlyError
 from sparktree.core.fitted import FittedModel
+from sparktree.core.nodes import LEAF
+from sparktree.core.routing import Instances
 from sparktree.explain.causes import strongest_causes
 from sparktree.explain.contributions import contribution_names, contributions
 from sparktree.explain.reasons import leaves, reasons
@@ -41,8 +43,8 @@ def score_batches(
     """Scores the batches of one task."""
     per_row = [output for output in outputs if output != "traffic"]
     marked = _with_traffic(model, batches) if "traffic" in outputs else ((coded, None) for coded in batches)
-    for (codes, columns), traffic in marked:
-        batch = _Batch(model, codes, columns, explained_class)
+    for coded, traffic in marked:
+        batch = _Batch(model, coded, explained_class, looks_up="plain_leaf" in outputs)
         arrays = {output: getattr(batch, output)() for output in per_row} | {"traffic": traffic}
         yield pa.StructArray.from_arrays([arrays[output] for output in outputs], list(outputs))
 
@@ -65,37 +67,66 @@ def _with_traffic(model: FittedModel, batches: Iterable[Coded]) -> Iterator[tupl
 class _Batch:
     """One method for each output that is about a row."""
 
-    def __init__(self, model: Any, codes: Array, columns: Sequence[Any], explained_class: Any) -> None:
-        self._model, self._codes, self._rows = model, codes, codes.shape[1]
-        self._columns, self._explained_class = columns, explained_class
+    def __init__(self, model: Any, coded: Coded, explained_class: Any, looks_up: bool) -> None:
+        """If the caller `looks_up` answers by `plain_leaf`, they are worked out only for the other rows."""
+        self._model, (self._codes, self._columns), self._rows = model, coded, coded[0].shape[1]
+        self._explained_class, self._looks_up = explained_class, looks_up
+
+    @cached_property
+    def _stops(self) -> Array:
+        """The node of a single tree at which each row ends, or starts to be blended."""
+        return self._model.scorer.router.slide(self._codes, Instances.at_root(self._rows))
+
+    @cached_property
+    def _needs_answer(self) -> Array:
+        """Marks the rows that get a prediction here."""
+        return self._model.nodes.kind[self._stops] != LEAF if self._looks_up else np.ones(self._rows, bool)
 
     @cached_property
     def _answers(self) -> Array:
-        return self._model.answer(self._codes)
+        return self._model.answer(self._codes[:, self._needs_answer] if self._looks_up else self._codes)
 
     def prediction(self) -> pa.Array:
+        """Returns the predicted class or number."""
         model = self._model
         if model.is_regression:
             return pa.array(self._answers[:, 0])
-        return pa.array(model.classes, arrow_type(model.spec.label.dtype)).take(model.decide(self._answers))
+        classes = pa.array(model.classes, arrow_type(model.spec.label.dtype))
+        return self._in_place(classes.take(model.decide(self._answers)))
 
     def probabilities(self) -> pa.Array:
-        return pa.ListArray.from_arrays(self._offsets(self._answers.shape[1]), self._answers.reshape(-1))
+        """Returns a list of probabilities, in the order of the classes."""
+        return self._in_place(pa.ListArray.from_arrays(_offsets(self._answers), self._answers.reshape(-1)))
+
+    def plain_leaf(self) -> pa.Array:
+        """Returns the leaf of each row whose answer is simply that leaf's."""
+        return pa.array(self._stops, pa.int32(), mask=self._needs_answer)
 
     def leaf(self) -> pa.Array:
+        """Returns the node that takes the largest share of the row."""
         return pa.array(leaves(self._model, self._codes), pa.int32())
 
     def reason(self) -> pa.Array:
+        """Returns a tree's path in words, or an ensemble's strongest causes."""
         if self._model.kind == "tree":
             return pa.array(reasons(self._model, self._codes), pa.string())
         causes = strongest_causes(self._model, self._codes, self._columns, for_class=self._explained_class)
         return pa.array(causes, pa.string())
 
     def contributions(self) -> pa.Array:
+        """Returns a map from each feature to its Shapley contribution."""
         names = contribution_names(self._model)
         values = contributions(self._model, self._codes, self._explained_class)
         keys = pa.array(names).take(np.tile(np.arange(len(names)), self._rows))
-        return pa.MapArray.from_arrays(self._offsets(len(names)), keys, values.reshape(-1))
+        return pa.MapArray.from_arrays(_offsets(values), keys, values.reshape(-1))
 
-    def _offsets(self, per_row: int) -> Array:
-        return np.arange(self._rows + 1, dtype=np.int32) * per_row
+    def _in_place(self, answered: pa.Array) -> pa.Array:
+        """Spreads the values of the rows that needed an answer over all the rows, with nulls between."""
+        if not self._looks_up:
+            return answered
+        return answered.take(pa.array(np.cumsum(self._needs_answer) - 1, mask=~self._needs_answer))
+
+
+def _offsets(matrix: Array) -> Array:
+    """Returns where each row of a matrix starts when it is flattened, and where the last one ends."""
+    return np.arange(len(matrix) + 1, dtype=np.int32) * matrix.shape[1]

@@ -35,6 +35,8 @@ _SHUFFLED_COPIES = 16
 
 
 class SparkRows:
+    """The `Rows` of a table on the executors. Large nodes are counted by passes, and small ones in tasks."""
+
     def __init__(self, blocks: Blocks, layout: Layout, settings: Settings) -> None:
         self._scan, self.layout, self._finishes = blocks.scan, layout, settings.finishSubtrees
         totals = blocks.profile.totals
@@ -50,6 +52,7 @@ class SparkRows:
         self._measured_sizes: dict[int, float] = {}
 
     def batches(self, nodes: Nodes, frontier: Array) -> list[Batch]:
+        """Divides the frontier into batches whose counts each fit the budget of one pass."""
         sizes = self._most_rows(nodes, frontier)
         if len(frontier) > 1 and self.layout.node_bytes(sizes).sum() > self.layout.budget:
             sizes = self._measure_rows(nodes, frontier)
@@ -57,10 +60,12 @@ class SparkRows:
         return [_Pass(self, nodes, frontier[part], sizes[part]) for part in parts]
 
     def count(self, nodes: Nodes, batch: Array, sizes: Array) -> Iterator[Histogram]:
+        """Counts the rows at a batch of nodes, which hold at most `sizes` rows each."""
         log.info("Level %d: counting %s", nodes.depth[batch[0]], counted(len(batch), "node"))
         return count_nodes(self._scan, nodes, batch, sizes, self.layout)
 
     def tally(self, nodes: Nodes) -> NodeCounts:
+        """Sends every row down the tree, and adds up what reaches each node."""
         log.info("Weighing the rows at each node")
         objective = self.layout.objective
 
@@ -71,6 +76,7 @@ class SparkRows:
         return NodeCounts.of(found, len(nodes))
 
     def are_small(self, nodes: Nodes, candidates: Array) -> Array:
+        """Marks the candidates whose rows fit one task, and leave the other slots a fair share."""
         none = np.zeros(len(candidates), bool)
         if not self._finishes:
             return none
@@ -80,6 +86,7 @@ class SparkRows:
         return look_small & (self._measure_rows(nodes, candidates) <= self._task_rows)
 
     def finish(self, nodes: Nodes, roots: Array, work: Work) -> None:
+        """Brings the rows under each root to one task, which does `work` on the subtree."""
         sizes = self._most_rows(nodes, roots)
         for shuffle in pack(sizes, max(_SHUFFLED_COPIES * self._rows, self._task_rows)):
             tasks = self._share_out(roots[shuffle], sizes[shuffle])
@@ -94,23 +101,23 @@ class SparkRows:
         return nodes.rows[candidates] * (self._rows / self._population) <= limit
 
     def _can_ride_along(self, nodes: Nodes, candidates: Array, look_small: Array) -> bool:
-        """Whether counting the small leaves with the large ones is cheaper than a pass to measure them."""
+        """Tells whether counting the small leaves with the large ones is cheaper than measuring them."""
         are_few_leaves = len(candidates) <= _FEW_LEAVES and (nodes.kind[candidates] == LEAF).all()
         return self._sizes_need_a_pass and are_few_leaves and not look_small.all()
 
     def _share_out(self, roots: Array, sizes: Array) -> list[Array]:
-        """Each task's roots, with the largest first so that the last tasks are short."""
+        """Returns each task's roots, with the largest first so that the last tasks are short."""
         order = np.argsort(-sizes, kind="stable")
         return [roots[order[part]] for part in pack(sizes[order], self._fair_rows)]
 
     def _most_rows(self, nodes: Nodes, some: Array) -> Array:
-        """No fewer than the stored rows that reach each node, without a pass."""
+        """Returns an upper bound on the stored rows that reach each node. It takes no pass."""
         bounds = np.full(len(some), self._rows) if self._blends else np.minimum(nodes.rows[some], self._rows)
         known = map(self._measured_sizes.get, some.tolist(), np.ceil(bounds).tolist())
         return np.array(list(known), np.int64)
 
     def _measure_rows(self, nodes: Nodes, some: Array) -> Array:
-        """Like `_most_rows`, but with a pass where that would be far off."""
+        """Returns the same bound as `_most_rows`, after a pass to tighten it where it would be far off."""
         if self._sizes_need_a_pass and nodes.depth[some].any():
             are_leaves = (nodes.kind[some] == LEAF).all()
             sizes = self._count_arrivals(nodes, some) if are_leaves else self.tally(nodes).sizes(nodes)[some]
@@ -118,7 +125,7 @@ class SparkRows:
         return self._most_rows(nodes, some)
 
     def _count_arrivals(self, nodes: Nodes, leaves: Array) -> Array:
-        """Cheaper than a tally, and the leaves may be those of many trees."""
+        """Counts the rows that reach each leaf, of one tree or of many. This is cheaper than a tally."""
         layout = self.layout
 
         def sizes(blocks: Iterator[Block]) -> Iterator[Histogram]:
@@ -133,6 +140,8 @@ class SparkRows:
 
 @dataclass(frozen=True)
 class _Pass:
+    """A `Batch` of nodes that one pass counts."""
+
     rows: SparkRows
     tree: Nodes
     nodes: Array

@@ -1,5 +1,6 @@
 """Scores a DataFrame with one broadcast Arrow UDF over the columns that the model uses."""
 
+import json
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -7,14 +8,23 @@ from typing import Any
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql.types import ArrayType, DoubleType
 
 from sparktree.core.errors import SparktreeError
 from sparktree.core.fitted import FittedModel
 from sparktree.core.spec import Feature
 from sparktree.spark.columns import dtype_of, feature_columns, sql_type
-from sparktree.spark.compat import call_arrow
-from sparktree.spark.outputs import check_outputs, score_batches
+from sparktree.spark.compat import call_arrow, has_arrow_udf, to_vector
+from sparktree.spark.outputs import Coded, check_outputs, score_batches
+from sparktree.spark.packing import cells_of, group_by_type, unpack
 from sparktree.spark.shipping import ShippedModel, columns_to_send, is_hashed
+
+#: The types whose columns cross together in arrays.
+_PACKED_TYPES = ("double", "float", "int", "bigint")
+#: The most numbers in a table of a tree's answers that is made part of the query.
+_MOST_LISTED_ANSWERS = 20_000
+#: The types of class that JSON carries exactly.
+_LISTED_FAMILIES = ("string", "boolean", "integer", "double")
 
 
 def score(
@@ -22,7 +32,7 @@ def score(
 ) -> DataFrame:
     """Adds a column for each of `outputs`, which maps what to add (see `output_types`) to its name. Lazy.
 
-    Contributions explain the probability of the class `contributions_of`, or else of the predicted class.
+    `contributions_of` is the class that contributions, and an ensemble's reasons, explain.
     """
     return add_scores(
         df, model, list(outputs.items()), lambda _, column, name: column.alias(name), contributions_of
@@ -35,28 +45,41 @@ def add_scores(
     named: Sequence[tuple[str, str]],
     finish: Callable[[str, Column, str], Column],
     contributions_of: Any = None,
+    as_vectors: bool = False,
 ) -> DataFrame:
-    """Like `score`, but an output may have several names. `finish(output, column, name)` makes each."""
+    """Does what `score` does, but an output may have several names. `finish(output, column, name)` makes each.
+
+    With `as_vectors`, the probabilities are a pyspark.ml Vector and not an array.
+    """
     if not named:
         return df
-    outputs = list(dict(named))
+    spark, outputs = df.sparkSession, list(dict(named))
     _check_free(df, [name for _, name in named])
     check_outputs(model, outputs, contributions_of)
-    scratch = f"sparktree_{uuid.uuid4().hex}"
-    prepared, inputs = _prepare(df, model, scratch)
-    shipped, types, width = (
-        ShippedModel(df.sparkSession, model),
-        output_types(model),
-        len(model.used_features),
-    )
+    scratch, shipped = f"sparktree_{uuid.uuid4().hex}", ShippedModel(spark, model)
+    prepared, inputs, groups = _prepare(df, model, scratch)
+    listed = _answers_by_leaf(model, as_vectors) if has_arrow_udf(spark) else {}
+    returned = [*outputs, "plain_leaf"] if listed else outputs
 
     def score_task(batches: Iterator[list[pa.Array]]) -> Iterator[pa.StructArray]:
-        coded = ((shipped.encode(columns[:width], len(columns[0])), columns) for columns in batches)
-        return score_batches(shipped.get(), coded, outputs, contributions_of)
+        def coded(received: list[pa.Array]) -> Coded:
+            columns = unpack(groups, list(map(cells_of, groups, received)))
+            return shipped.encode(columns, len(received[0])), columns
 
-    returns = ", ".join(f"{output} {types[output]}" for output in outputs)
-    scored = prepared.withColumn(scratch, call_arrow(df.sparkSession, score_task, inputs, returns))
-    added = (finish(output, F.col(scratch)[output], name) for output, name in named)
+        return score_batches(shipped.get(), map(coded, batches), returned, contributions_of)
+
+    def values_of(output: str) -> Column:
+        values = F.col(scratch)[output]
+        if output == "probabilities" and as_vectors:
+            values = to_vector(spark, values)
+        if output in listed:
+            values = F.coalesce(F.get(listed[output], F.col(scratch)["plain_leaf"]), values)
+        return values
+
+    types = output_types(model)
+    returns = ", ".join(f"{output} {types[output]}" for output in returned)
+    scored = prepared.withColumn(scratch, call_arrow(spark, score_task, inputs, returns))
+    added = (finish(output, values_of(output), name) for output, name in named)
     return scored.select("*", *added).drop(scratch, *prepared.columns[len(df.columns) :])
 
 
@@ -80,21 +103,61 @@ def add_columns(
     return df.withColumn(scratch, struct).select("*", f"{scratch}.*").drop(scratch)
 
 
-def _prepare(df: DataFrame, model: FittedModel, prefix: str) -> tuple[DataFrame, list[tuple[Column, str]]]:
-    """`df` with the hashes added, and the UDF's inputs with their SQL types: the used features first.
+def _answers_by_leaf(model: FittedModel, as_vectors: bool) -> dict[str, Column]:
+    """Returns constant arrays of each node's prediction and probabilities, if the model is a small tree.
 
-    Spark queues every column that a UDF's arguments mention. An argument that is passed twice is not inlined,
-    so the hashes are worked out beforehand, and their text is neither queued nor decoded again in slow code.
+    Spark then looks up most rows' answers by their leaf, which costs far less than receiving and converting
+    them.
     """
-    inputs, early = columns_to_send(df, model), {}
-    for at, feature in enumerate(model.used_features):
-        if is_hashed(feature):
-            early[f"{prefix}_{at}"], inputs[at] = inputs[at], F.col(f"{prefix}_{at}")
-    # Without text, one column of this kind still tells a single leaf how many rows there are.
-    early = early or {f"{prefix}_mark": F.hash(F.lit(0), *inputs[:1])}
-    prepared, inputs = df.withColumns(early), [*inputs, *map(F.col, early), *map(F.col, early)]
-    dtypes = [dtype_of(field.dataType) for field in prepared.select(*inputs).schema]
-    return prepared, list(zip(inputs, dtypes, strict=True))
+    if model.kind != "tree" or model.is_regression or model.answers.size > _MOST_LISTED_ANSWERS:
+        return {}
+    if model.spec.label.family not in _LISTED_FAMILIES:
+        return {}
+    probabilities = model.answers.tolist()
+    if as_vectors:
+        from pyspark.ml.linalg import VectorUDT  # Executors import this module, and need no pyspark.ml.
+
+        probabilities = [{"type": 1, "values": each} for each in probabilities]
+    return {
+        "prediction": F.from_json(
+            F.lit(json.dumps(model.predictions(model.answers))), f"array<{model.spec.label.dtype}>"
+        ),
+        "probabilities": F.from_json(
+            F.lit(json.dumps(probabilities)),
+            ArrayType(VectorUDT() if as_vectors else ArrayType(DoubleType())),
+        ),
+    }
+
+
+def _prepare(
+    df: DataFrame, model: FittedModel, prefix: str
+) -> tuple[DataFrame, list[tuple[Column, str]], list[list[int]]]:
+    """Returns `df` with helper columns, the UDF's inputs with their SQL types, and the features in each input.
+
+    Spark works out a UDF's arguments in slow code, and queues every column that they mention. So hashes and
+    arrays are made beforehand, as columns. The last input mentions them all a second time, which keeps Spark
+    from inlining them again. It also tells a model of one leaf how many rows there are.
+    """
+    columns = columns_to_send(df, model)
+    dtypes = [dtype_of(field.dataType) for field in df.select(*columns).schema]
+    can_pack = has_arrow_udf(df.sparkSession)  # pandas would make an object of each row's array.
+    groups = group_by_type([each if can_pack and each in _PACKED_TYPES else None for each in dtypes])
+    inputs, early, mentions = [], {}, []
+    for group in groups:
+        name, values, dtype = f"{prefix}_{group[0]}", columns[group[0]], dtypes[group[0]]
+        if len(group) > 1:
+            early[name], values, dtype = (
+                F.array(*(columns[at] for at in group)),
+                F.col(name),
+                f"array<{dtype}>",
+            )
+            mentions.append(F.size(values))
+        elif is_hashed(model.used_features[group[0]]):
+            early[name], values = values, F.col(name)
+            mentions.append(values)
+        inputs.append((values, dtype))
+    mark = (F.hash(F.lit(0), *mentions), "int")
+    return df.withColumns(early) if early else df, [*(inputs or [mark]), mark], groups
 
 
 def _check_free(df: DataFrame, names: list[str]) -> None:
@@ -114,6 +177,9 @@ def output_types(model: FittedModel) -> dict[str, str]:
         "prediction": "double" if model.is_regression else sql_type(model.spec.label.dtype),
         "probabilities": "array<double>",
         "leaf": "int",
+        # A single tree's leaf, or null for a row that does not simply end at one. If this is asked for, the
+        # prediction and the probabilities are given only for those other rows.
+        "plain_leaf": "int",
         "reason": "string",
         "contributions": "map<string,double>",
         # Null, but for one row of each task, which holds what `Drift.of_packed` needs of the task's rows.

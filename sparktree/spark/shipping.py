@@ -25,12 +25,12 @@ _HASH_OF_NULL = 42
 
 
 def is_hashed(feature: Feature) -> bool:
-    """Text crosses as a 64-bit hash of its bytes, which costs the JVM a third of what the text would."""
+    """Tells whether a feature is text that crosses as a 64-bit hash, at a third of the text's cost."""
     return feature.dtype == "string" and bool(feature.values)
 
 
 def columns_to_send(df: DataFrame, model: FittedModel) -> list[Column]:
-    """One for each used feature, in the form that `ShippedModel.encode` takes."""
+    """Returns a column for each used feature, in the form that `ShippedModel.encode` takes."""
     columns = zip(model.used_features, feature_columns(df, model.used_features), strict=True)
     return [
         F.xxhash64(column.cast("binary")) if is_hashed(feature) else column for feature, column in columns
@@ -38,14 +38,14 @@ def columns_to_send(df: DataFrame, model: FittedModel) -> list[Column]:
 
 
 class ShippedModel:
-    """Copies of a model that differ only in how they decide share one broadcast in each session."""
+    """A model as tasks get it. Copies that differ only in how they decide share one broadcast."""
 
     def __init__(self, spark: SparkSession, model: FittedModel) -> None:
         self._shared = share_model(spark, getattr(model, "_answers_as", model), partial(_with_coders, spark))
         self._decision = _decision_of(model)
 
     def get(self) -> FittedModel:
-        """The broadcast model itself if it will do, because it keeps its look-up tables between tasks."""
+        """Returns the model, in a task. The broadcast one is best, since it keeps its tables between tasks."""
         model, _ = self._shared.value
         if _decision_of(model) == self._decision:
             return model
@@ -53,7 +53,7 @@ class ShippedModel:
         return replace(model, costs=costs and np.array(costs), positive=positive, threshold=threshold)
 
     def encode(self, columns: Sequence[Any], rows: int) -> Array:
-        """As `FittedModel.encode`, from the values of `columns_to_send`."""
+        """Turns the values of `columns_to_send` into codes of shape (used features, rows)."""
         _, coders = self._shared.value
         return code_columns(coders, columns, rows)
 

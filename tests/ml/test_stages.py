@@ -145,3 +145,18 @@ def test_wrong_arguments_are_named(model):
         TreeClassifier(max_depth=3)
     with pytest.raises(SparktreeError, match="needs a TreeClassifierModel"):
         TreeRegressorModel.from_tree(model.tree)
+
+
+@pytest.mark.parametrize("missing", ["blend", "branch"])
+def test_transform_agrees_with_predict_on_columns_that_cross_together(spark, missing):
+    """Three doubles, and a bigint beside two hashed texts. Blended rows have no leaf to look an answer up by."""
+    table = mixed_table(4, 300).select(["x", "whole", "word", "label"])
+    for seed, name in enumerate(["x", "x", "word"]):
+        table = table.append_column(f"{name}{seed}", mixed_table(seed, 300)[name])
+    tree = fit(table, algorithm="cart", missing=missing)
+    scored = TreeClassifierModel.from_tree(tree).transform(spark.createDataFrame(table)).collect()
+    assert len(tree.used_features) == 6
+    assert [row.prediction for row in scored] == tree.predict(table)
+    assert [list(row.probability) for row in scored] == [
+        pytest.approx(each) for each in tree.predict_proba(table)
+    ]

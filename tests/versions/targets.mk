@@ -8,7 +8,7 @@ JAVA_11 := .cache/java11
 CONNECT_35 := .cache/spark-connect_2.12-3.5.7.jar
 
 ACROSS := tests/versions/test_across.py
-SPARK_TESTS := tests/data tests/spark tests/ml tests/export/test_native.py tests/io/test_persistence.py tests/cli/test_commands.py
+SPARK_TESTS := tests/data tests/spark tests/laws/test_reading.py tests/ml tests/export/test_native.py tests/io/test_persistence.py tests/cli/test_commands.py
 SHORT_TESTS := tests/spark/test_sources.py tests/spark/test_session_settings.py tests/ml/test_stages.py
 CONNECT_TESTS := tests/spark/test_tables.py::test_fish tests/spark/test_tables.py::test_fields_and_elements_are_features
 

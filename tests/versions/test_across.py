@@ -49,12 +49,16 @@ def test_the_model_file_is_that_of_every_other_spark(rows, exchange, own, name):
     assert len({file.read_bytes() for file in exchange.glob(f"*/{name}.json")}) == 1
 
 
-def test_a_model_and_a_pipeline_are_saved(own):
+def test_a_saved_model_and_pipeline_load_on_the_same_spark(own):
     model = TreeClassifierModel.from_tree(Tree.load(own / "on the driver.json"))
     model.write().overwrite().save(str(own / "model"))
+    saved = (own / "on the driver.json").read_text()
+    assert TreeClassifierModel.load(str(own / "model")).tree.to_json() == saved
     if HAS_PIPELINES:
         PipelineModel([model]).write().overwrite().save(str(own / "fitted"))
         Pipeline(stages=[TreeClassifier(maxDepth=7)]).write().overwrite().save(str(own / "unfitted"))
+        assert PipelineModel.load(str(own / "fitted")).stages[0].tree.to_json() == saved
+        assert Pipeline.load(str(own / "unfitted")).getStages()[0].getMaxDepth() == 7
 
 
 def test_what_any_spark_saved_loads_and_scores(rows, exchange):

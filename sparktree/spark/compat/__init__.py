@@ -8,7 +8,6 @@ from sparktree.spark.compat.session import (
     Shared,
     cached,
     driver_jvm,
-    is_connect,
     runs_here,
     server_version,
     session_setting,
@@ -17,7 +16,7 @@ from sparktree.spark.compat.session import (
     shared_disk,
     task_slots,
 )
-from sparktree.spark.compat.udf import call_arrow, to_vector
+from sparktree.spark.compat.udf import call_arrow, has_arrow_udf, to_vector
 
 __all__ = [
     "FileScan",
@@ -29,7 +28,7 @@ __all__ = [
     "explain_failure",
     "file_scan",
     "forget_zip_finders",
-    "is_connect",
+    "has_arrow_udf",
     "on_interrupt",
     "partition_by_key",
     "run_job",

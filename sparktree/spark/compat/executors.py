@@ -62,14 +62,14 @@ def _package_zip() -> str:
 
 
 def forget_zip_finders() -> None:
-    """On an executor. Before each task, older Sparks have every such finder read its whole archive again."""
+    """Saves an executor time: before each task, older Sparks have each zip finder reread its archive."""
     for path, finder in list(sys.path_importer_cache.items()):
         if isinstance(finder, zipimporter):
             del sys.path_importer_cache[path]
 
 
 def explain_failure(error: BaseException) -> str | None:
-    """One line for a job that failed because the executors' Python is unfit; otherwise None."""
+    """Returns one line for a job that failed because the executors' Python is unfit, and otherwise None."""
     for sign, fault in _UNFIT_PYTHON.items():
         if found := re.search(sign, str(error)):
             return (

@@ -48,7 +48,7 @@ class _TaggedJobs:
         self._spark, self._tag = spark, f"sparktree-{uuid.uuid4()}"
 
     def tagged(self, action: Callable[[], Result]) -> Callable[[], Result]:
-        """For another thread, with this one's scheduler pool, job group and tags."""
+        """Wraps the action so that another thread runs it with this one's pool, job group and tags."""
         spark = self._spark
         on_connect = is_connect(spark)
         tags = [*spark.getTags(), self._tag] if on_connect else [self._tag]
@@ -66,13 +66,14 @@ class _TaggedJobs:
         return inherit(run)
 
     def cancel(self) -> None:
+        """Stops the jobs that have this tag."""
         if is_connect(self._spark):
             self._spark.interruptTag(self._tag)
         else:
             self._spark.sparkContext.cancelJobsWithTag(self._tag)
 
     def count_tasks(self) -> tuple[int, int | None]:
-        """Those that are done, and all that are known. Connect does not tell."""
+        """Returns how many tasks are done, and how many are known. Connect tells neither."""
         if is_connect(self._spark):
             return 0, None
         context = self._spark.sparkContext

@@ -24,12 +24,20 @@ _AS_WHOLE_NUMBERS: dict[str, Callable[[Column], Column]] = {
 _AS_TEXT = ("decimal", "timestamp_ntz")
 
 
+def has_arrow_udf(spark: SparkSession) -> bool:
+    """Tells whether both the client and the server can pass Arrow arrays to a UDF, with no pandas between."""
+    return server_version(spark) >= (4, 1) and hasattr(F, "arrow_udf")
+
+
 def call_arrow(
     spark: SparkSession, function: ArrowFunction, inputs: Sequence[tuple[Column, str]], returns: str
 ) -> Column:
-    """`inputs` are two or more columns with their SQL types. `returns` lists the fields of the result."""
+    """Returns a struct column with the fields that `returns` lists, made by `function`.
+
+    `inputs` are two or more columns, each with its SQL type.
+    """
     ship_package(spark)
-    if server_version(spark) >= (4, 1) and hasattr(F, "arrow_udf"):
+    if has_arrow_udf(spark):
 
         def sparktree(batches: Iterator[tuple[pa.Array, ...]]) -> Iterator[pa.Array]:
             return function(map(list, batches))
@@ -59,7 +67,7 @@ def _call_through_pandas(
 
 
 def _to_send(column: Column, family: str) -> list[Column]:
-    """Forms that pass through pandas unchanged."""
+    """Returns the column in a form that passes through pandas unchanged."""
     if family in _AS_WHOLE_NUMBERS:
         return [F.coalesce(_AS_WHOLE_NUMBERS[family](column).cast("long"), F.lit(0)), column.isNull()]
     return [column.cast("string") if family in _AS_TEXT else column]
@@ -78,7 +86,7 @@ def _received(sent: Iterator[Any], dtype: str) -> pa.Array:
 
 
 def to_vector(spark: SparkSession, numbers: Column) -> Column:
-    """An array of doubles as a Vector."""
+    """Turns an array of doubles into a Vector."""
     from pyspark.ml.functions import array_to_vector  # Executors import this module, and need no pyspark.ml.
     from pyspark.ml.linalg import DenseVector, VectorUDT
 

@@ -1,12 +1,7 @@
-"""Reads any DataFrame, by having the JVM hand over its rows as Arrow batches.
-
-Spark's Arrow writer measures every column again after each row, so few columns cross much faster than many.
-The rows therefore cross as one array per type.
-"""
+"""Reads any DataFrame, by having the JVM hand over its rows as Arrow batches."""
 
 import math
 import zlib
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,14 +19,13 @@ from sparktree.data.schema import TableColumn
 from sparktree.data.vocabulary import positions_of
 from sparktree.spark.columns import as_text, sql_type
 from sparktree.spark.compat import tasks_for
+from sparktree.spark.packing import cells_of, group_by_type, unpack
 from sparktree.spark.passes import Partitions, Passes, Receipt
 from sparktree.spark.sources.schema import plainly_named
 from sparktree.spark.sources.source import Source
 
 #: The JVM copies a table that it caches several times, in every task at once. Each column has a fixed cost.
 _TABLE_BYTES, _TABLE_BYTES_PER_COLUMN = 10 * 2**20, 64 * 2**10
-#: Fewer columns of one type cross faster apart than in an array.
-_WORTH_AN_ARRAY = 3
 
 
 def read_through_jvm(
@@ -70,11 +64,7 @@ class Transfer:
     @cached_property
     def _groups(self) -> list[list[int]]:
         """The positions of the columns that cross together. A Vector or an array crosses alone."""
-        by_type = defaultdict(list)
-        for at, column in enumerate(self.columns):
-            by_type[at if column.container else column.dtype].append(at)
-        arrays = [group for group in by_type.values() if len(group) >= _WORTH_AN_ARRAY]
-        return arrays + [[at] for group in by_type.values() if len(group) < _WORTH_AN_ARRAY for at in group]
+        return group_by_type([None if each.container else each.dtype for each in self.columns])
 
     def _group_sql(self, group: list[int]) -> str:
         column = self.columns[group[0]]
@@ -87,15 +77,9 @@ class Transfer:
         return f"array({', '.join(map(sent.format, group))})" if len(group) > 1 else sent.format(*group)
 
     def _unpack(self, packed: pa.Table) -> pa.Table:
-        columns = {}
-        for group, array in zip(self._groups, map(in_one_piece, packed.columns), strict=True):
-            cells = as_text(array.flatten() if len(group) > 1 else array)
-            if pa.types.is_string(cells.type):
-                cells = pc.dictionary_encode(cells)
-            for offset, at in enumerate(group):
-                own = cells.take(np.arange(offset, len(cells), len(group))) if len(group) > 1 else cells
-                columns[at] = _compact(own)
-        return pa.table({f"c{at}": columns[at] for at in sorted(columns)})
+        cells = map(as_text, map(cells_of, self._groups, map(in_one_piece, packed.columns)))
+        encoded = [pc.dictionary_encode(each) if pa.types.is_string(each.type) else each for each in cells]
+        return pa.table({f"c{at}": _compact(each) for at, each in enumerate(unpack(self._groups, encoded))})
 
 
 def _compact(values: pa.Array) -> pa.Array:

@@ -17,6 +17,8 @@ from sparktree.spark.compat import FileScan, FileSplit
 from sparktree.spark.sources.source import NeedsJvm
 from sparktree.spark.sources.stores import Stores
 
+_READ_BYTES = 2**16
+
 
 @dataclass(frozen=True)
 class ParquetFiles:
@@ -39,7 +41,7 @@ class ParquetFiles:
     @contextmanager
     def open(self, split: FileSplit) -> Iterator[pq.ParquetFile]:
         """Opens the split's file. Any fault in it, now or as it is read, is raised as NeedsJvm."""
-        columns = self._in_file(split)
+        columns, is_remote = self._in_file(split), not split.uri.startswith("file:")
         try:
             with self.stores.open(split.uri) as source:
                 if source.size() != split.file_size:
@@ -52,6 +54,9 @@ class ParquetFiles:
                     read_dictionary=[each.name for each in columns if each.dtype == "string"],
                     coerce_int96_timestamp_unit="us",
                     page_checksum_verification=True,
+                    # A remote store wants few requests. From a disk, small reads spare much fresh memory.
+                    pre_buffer=is_remote,
+                    buffer_size=0 if is_remote else _READ_BYTES,
                 )
         except (OSError, pa.ArrowException) as error:
             raise NeedsJvm(f"pyarrow cannot read {split.uri}: {error}") from None
