@@ -26,8 +26,10 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: install
+# Delta and Iceberg are timed in the environment of `make test-lake`.
+bench: install .venv-lake/installed .cache/lake-jars/installed
 	$(BIN)/pip install --quiet --editable ".[bench]"
+	.venv-lake/bin/pip install --quiet psutil
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 	$(BIN)/python -m benchmarks.exports
 	$(BIN)/python -m benchmarks.boosting speed

@@ -42,7 +42,7 @@ Comparisons = Iterator[Comparison]
 
 
 class Cases:
-    """Each public method is a case. sparktree's time is the median of `runs`, and a rival's of `rival_runs`."""
+    """Each public method is a case. Times are medians of `runs` for sparktree, and of `rival_runs`."""
 
     def __init__(self, spark: SparkSession, shape: Shape, scale: float, runs: int, rival_runs: int) -> None:
         self._spark, self._shape, self._scale = spark, shape, scale

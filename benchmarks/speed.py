@@ -19,7 +19,8 @@ from benchmarks.tables import SHAPES
 #: The cases that have a target, by the kind of session that they need. Each kind has a process of its own.
 SESSIONS = {
     "local": [
-        "parquet", "regression", "filter", "join", "cached", "deep", "tuning", "forest", "transform", "growth",
+        "parquet", "regression", "filter", "join", "cached", "deep", "tuning", "forest", "transform",
+        "growth",
     ],
     "lake": ["delta", "iceberg"],
     "connect": ["connect"],
@@ -33,7 +34,7 @@ Row = dict[str, Any]
 
 
 def run_session(args: argparse.Namespace, cases: list[str]) -> None:
-    """Runs the cases on each shape. Prints a line as each comparison ends, and adds it to the results file."""
+    """Runs the cases on each shape. Prints a line as each comparison ends, and adds it to the results."""
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as warehouse:
         if args.session == "lake":

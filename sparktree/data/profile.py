@@ -20,7 +20,7 @@ from sparktree.data.bins import bin_edges
 from sparktree.data.block import Block
 from sparktree.data.column_summary import ColumnScan, ColumnSummary
 from sparktree.data.describe import Description
-from sparktree.data.encode import Codebook, category_codes, code_type, encode_features
+from sparktree.data.encode import Codebook, category_codes, encode_features
 from sparktree.data.pieces import Source, TablePiece
 from sparktree.data.row_summary import RowSummary, Totals
 from sparktree.data.usable import is_row_number, is_row_time, is_text_identifier
@@ -67,11 +67,6 @@ class Profile:
     def has_missing(self) -> bool:
         """Whether any training row lacks the value of a feature."""
         return any(feature.missing_share for feature in self.spec.features)
-
-    def fits_a_task(self, settings: Settings) -> bool:
-        """Whether all the encoded rows can be sent to each task, so that a forest needs no passes."""
-        row_bytes = len(self.codebooks) * code_type(self.codebooks).itemsize + 8
-        return settings.finishSubtrees and self.totals.rows * row_bytes <= settings.budget
 
     def with_rows(self, rows: int, frequency: int) -> Profile:
         """For training rows whose copies were merged, and of which some may be held out since."""

@@ -12,12 +12,14 @@ from sparktree.learn.adjust.priors import with_class_weights
 from sparktree.learn.adjust.tails import undamped_means
 from sparktree.learn.adjust.totals import with_totals_kept
 from sparktree.learn.auto_growth import grow_by_evidence, look_past_weak_splits
-from sparktree.learn.grow import grow
+from sparktree.learn.grow import Promising, grow
 from sparktree.learn.job import Job
 from sparktree.learn.objective import LabelMoments
 from sparktree.learn.prune.methods import prune
 from sparktree.learn.prune.resize import promising_leaves, prune_to
 from sparktree.learn.prune.shrinkage import parent_shares
+from sparktree.learn.recipe import Recipe
+from sparktree.learn.shared_growth import SharedGrowth
 from sparktree.learn.table import ROOT
 
 _LIMITS = ("minInstancesPerNode", "minInfoGain", "monotoneConstraints")
@@ -25,19 +27,12 @@ _LIMITS = ("minInstancesPerNode", "minInfoGain", "monotoneConstraints")
 _LEAST_EVIDENCE = 0.1
 
 
-def fit_tree(job: Job) -> FittedTree:
+def fit_tree(job: Job, shared: SharedGrowth | None = None) -> FittedTree:
     """Returns the tree that the job's settings ask for. If it is a single leaf, a warning says why."""
-    nodes, recipe = job.root.copy(), job.recipe
-    promising = (
-        partial(promising_leaves, recipe=recipe, objective=job.layout.objective)
-        if recipe.max_leaves
-        else None
-    )
+    nodes, recipe = shared.grown(job, _grow) if shared else _grow(job)
+    job = replace(job, recipe=recipe)
     if recipe.weighs_evidence and recipe.max_depth:
-        job = grow_by_evidence(nodes, job, promising)
-        look_past_weak_splits(nodes, job, promising)
-    else:
-        grow(nodes, ROOT, job.table.rows(job.layout), recipe, promising)
+        look_past_weak_splits(nodes, job, _promising(job))
     has_grown = len(nodes) > 1
     chosen = prune(nodes, job)
     nodes.compact()
@@ -51,6 +46,20 @@ def fit_tree(job: Job) -> FittedTree:
     if job.settings.maxLeaves and tree.num_leaves > job.settings.maxLeaves:
         return prune_to(tree, job.settings.maxLeaves)
     return make_monotone(tree)
+
+
+def _grow(job: Job) -> tuple[Nodes, Recipe]:
+    nodes, recipe = job.root.copy(), job.recipe
+    if recipe.weighs_evidence and recipe.max_depth:
+        return nodes, grow_by_evidence(nodes, job, _promising(job)).recipe
+    grow(nodes, ROOT, job.table.rows(job.layout), recipe, _promising(job))
+    return nodes, recipe
+
+
+def _promising(job: Job) -> Promising | None:
+    if not job.recipe.max_leaves:
+        return None
+    return partial(promising_leaves, recipe=job.recipe, objective=job.layout.objective)
 
 
 def _with_shrunk_answers(tree: FittedTree, nodes: Nodes, job: Job) -> FittedTree:

@@ -43,6 +43,7 @@ class SparkRows:
         self._rows, self._population = totals.rows, totals.population
         #: The most rows that a task can hold, and the most that still let all the slots share the work.
         self._task_rows = max(1, layout.budget // blocks.row_bytes)
+        self.fit_one_task = self._finishes and self._rows <= self._task_rows
         all_trees_rows = self._rows * (settings.numTrees if settings.is_ensemble else 1)
         fair_share = max(all_trees_rows // (2 * blocks.slots), _WORTH_SHARING // len(layout.widths))
         self._fair_rows = min(self._task_rows, fair_share)

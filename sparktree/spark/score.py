@@ -47,9 +47,10 @@ def add_scores(
     contributions_of: Any = None,
     as_vectors: bool = False,
 ) -> DataFrame:
-    """Does what `score` does, but an output may have several names. `finish(output, column, name)` makes each.
+    """Does what `score` does, but an output may have several names.
 
-    With `as_vectors`, the probabilities are a pyspark.ml Vector and not an array.
+    `finish(output, column, name)` makes each column. With `as_vectors`, the probabilities are a pyspark.ml
+    Vector and not an array.
     """
     if not named:
         return df
@@ -132,7 +133,7 @@ def _answers_by_leaf(model: FittedModel, as_vectors: bool) -> dict[str, Column]:
 def _prepare(
     df: DataFrame, model: FittedModel, prefix: str
 ) -> tuple[DataFrame, list[tuple[Column, str]], list[list[int]]]:
-    """Returns `df` with helper columns, the UDF's inputs with their SQL types, and the features in each input.
+    """Returns `df` with helper columns, the UDF's inputs with their SQL types, and each input's features.
 
     Spark works out a UDF's arguments in slow code, and queues every column that they mention. So hashes and
     arrays are made beforehand, as columns. The last input mentions them all a second time, which keeps Spark

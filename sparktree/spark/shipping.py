@@ -45,7 +45,7 @@ class ShippedModel:
         self._decision = _decision_of(model)
 
     def get(self) -> FittedModel:
-        """Returns the model, in a task. The broadcast one is best, since it keeps its tables between tasks."""
+        """Returns the model, in a task. The broadcast one is best, as it keeps its tables between tasks."""
         model, _ = self._shared.value
         if _decision_of(model) == self._decision:
             return model

@@ -1,6 +1,13 @@
 """Several models from one call, as CrossValidator asks for them."""
 
+import pytest
+
 from sparktree import Tree, TreeClassifier
+from sparktree.learn.fit import fit
+from sparktree.learn.in_memory import encode_arrow
+from sparktree.learn.shared_growth import SharedGrowth
+from sparktree.settings import Settings
+from tests.laws.cases import SHAPES
 from tests.support.tables import mixed_table
 
 GRID = [
@@ -19,6 +26,26 @@ def test_a_grid_reads_each_set_of_columns_once_and_gives_the_models_of_separate_
     models = dict(tree.fitMultiple(spark.createDataFrame(table), maps))
 
     assert distributed.text.count("Reading the table") == 2
+    assert distributed.text.count("Level 0") == 3
     for at, settings in enumerate(GRID):
         assert models[at].tree.to_json() == Tree.fit(table, algorithm="cart", **settings).to_json()
         assert (models[at].uid, models[at].getMaxDepth()) == (tree.uid, settings["maxDepth"])
+
+
+@pytest.mark.parametrize("algorithm", ["auto", "cart", "c45", "id3"])
+@pytest.mark.parametrize("shape", ["many classes, nulls", "weighted classes"])
+def test_the_top_of_a_deep_growth_is_the_tree_that_a_shallow_one_gives(algorithm, shape):
+    table, shared = SHAPES[shape].table(rows=600), SharedGrowth()
+    priced = {"pruning": "cost_complexity"}
+    for own in [
+        {},
+        {"maxDepth": 4},
+        {"maxDepth": 1},
+        {"maxDepth": 0},
+        validated,
+        validated | {"alpha": 0.01},
+    ]:
+        settings = Settings.of({"algorithm": algorithm, **SHAPES[shape].settings, **own})
+        encoded = encode_arrow(table, settings)
+        ours, alone = fit(encoded, settings, shared), fit(encoded, settings)
+        assert Tree.of(ours).to_json() == Tree.of(alone).to_json()

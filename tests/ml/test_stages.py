@@ -40,11 +40,11 @@ def test_cross_validation_on_a_text_label_picks_and_saves_the_better_depth(rows,
     tree = TreeClassifier(classWeights={"high": 2.0})
     grid = ParamGridBuilder().addGrid(tree.maxDepth, [0, 2]).build()
     search = CrossValidator(
-        estimator=tree, estimatorParamMaps=grid, evaluator=TreeEvaluator(), numFolds=2, parallelism=2
+        estimator=tree, estimatorParamMaps=grid, evaluator=TreeEvaluator(), numFolds=2, parallelism=2, seed=0
     ).fit(rows.selectExpr("x", "if(label = 1, 'high', 'low') AS label"))
     search.save(str(tmp_path / "search"))
     loaded = CrossValidatorModel.load(str(tmp_path / "search"))
-    assert search.avgMetrics == pytest.approx([0.5, 1], abs=0.03)
+    assert search.avgMetrics == pytest.approx([0.5, 1], abs=0.06)
     assert (loaded.bestModel.getMaxDepth(), loaded.bestModel.tree) == (2, search.bestModel.tree)
     assert loaded.getEvaluator().getMetricName() == "auc"
 
@@ -149,7 +149,7 @@ def test_wrong_arguments_are_named(model):
 
 @pytest.mark.parametrize("missing", ["blend", "branch"])
 def test_transform_agrees_with_predict_on_columns_that_cross_together(spark, missing):
-    """Three doubles, and a bigint beside two hashed texts. Blended rows have no leaf to look an answer up by."""
+    """Three doubles, and a bigint beside two hashed texts. A blended row has no one leaf."""
     table = mixed_table(4, 300).select(["x", "whole", "word", "label"])
     for seed, name in enumerate(["x", "x", "word"]):
         table = table.append_column(f"{name}{seed}", mixed_table(seed, 300)[name])

@@ -32,6 +32,8 @@ _WORTH_DROPPING = 0.8
 class MemoryRows:
     """The builder's `Rows`, for a block that is at hand. By default each of its rows starts at node 0."""
 
+    fit_one_task = True
+
     def __init__(self, block: Block, layout: Layout, instances: Instances | None = None) -> None:
         self.block, self.layout = block, layout
         self._instances = at_root(block) if instances is None else instances

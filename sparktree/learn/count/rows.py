@@ -36,6 +36,10 @@ class Rows(Protocol):
     def layout(self) -> Layout:
         """What is counted, for which features, and within how much memory."""
 
+    @property
+    def fit_one_task(self) -> bool:
+        """Whether the driver, or any one task, can hold all the rows."""
+
     def batches(self, nodes: Nodes, frontier: Array) -> list[Batch]:
         """Divides `frontier`, the leaves at which the rows start, into batches within the budget."""
 

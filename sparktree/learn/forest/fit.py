@@ -10,7 +10,6 @@ from sparktree.core.fitted import FittedForest
 from sparktree.data.profile import Profile
 from sparktree.learn.adjust.monotone import make_monotone
 from sparktree.learn.bags import Bagging
-from sparktree.learn.count.memory import MemoryRows
 from sparktree.learn.forest.growing import grow_by_passes, grow_side_by_side
 from sparktree.learn.forest.out_of_bag import OutOfBag
 from sparktree.learn.forest.plan import for_forest, pool_rows, sample_keys
@@ -37,7 +36,7 @@ class Bags(NamedTuple):
 def fit_forest(job: Job) -> FittedForest:
     """Returns the forest that the job asks for."""
     settings, merged = job.settings, None
-    if isinstance(job.table.rows(job.layout), MemoryRows) or job.table.profile.fits_a_task(settings):
+    if job.table.rows(job.layout).fit_one_task:
         merged = without_copies(job.table.collect())
     else:
         job = replace(job, table=job.table.with_copies_merged())
