@@ -42,8 +42,8 @@ def test_the_top_of_a_deep_growth_is_the_tree_that_a_shallow_one_gives(algorithm
         {"maxDepth": 4},
         {"maxDepth": 1},
         {"maxDepth": 0},
-        validated,
-        validated | {"alpha": 0.01},
+        priced,
+        priced | {"alpha": 0.01},
     ]:
         settings = Settings.of({"algorithm": algorithm, **SHAPES[shape].settings, **own})
         encoded = encode_arrow(table, settings)
