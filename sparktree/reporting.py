@@ -58,9 +58,11 @@ class ModelReport(Result):
     _chapters: dict[str, list[Section]]
 
     def sections(self) -> list[Section]:
+        """Returns the sections of all the chapters."""
         return list(chain(*self._chapters.values()))
 
     def to_dict(self) -> dict[str, Any]:
+        """Returns every part in values that JSON can hold. The small tree is given as its rules."""
         return {
             "title": self.title,
             "evaluation": self.evaluation.to_dict(),

@@ -118,3 +118,11 @@ for ask in (sparktree.report, sparktree.segments, sparktree.drift):
 sparktree.rank_features(rows)
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_a_distilled_tree_cuts_at_round_numbers():
+    x = np.random.default_rng(0).normal(size=300)
+    rows = {"x": x, "label": x + np.sin(3 * x)}
+    (feature,) = distil(Tree.fit(rows, task="regression"), rows, 8).used_features
+    assert feature.values
+    assert feature.values == tuple(round(cut, 4) for cut in feature.values)

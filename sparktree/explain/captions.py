@@ -137,20 +137,25 @@ class ClassCaptions(Captions):
         self.lifts = self.observed / np.where(overall > 0, overall, 1)
 
     def outcomes(self, actual: Array, nodes: Array) -> Array:
+        """Marks the new rows whose class is the one that their node's figures are about."""
         return actual == self._subjects[nodes]
 
     def figure(self, value: float) -> str:
+        """Spells a probability or a rate as a percentage."""
         return percent(value)
 
     def figures(self, node: int) -> list[str]:
+        """Spells the estimated probability, any observed rate that differs, and the lift."""
         lift = [f"lift {self.lift(node)}"] if node and self.is_comparable else []
         name = clip(self.classes[self._subjects[node]], _LONGEST_CLASS)
         return [f"estimated P({name}) {percent(self.estimates[node])}", *super().figures(node), *lift]
 
     def prediction(self, node: int) -> str:
+        """Spells the class that the node predicts."""
         return self.classes[self.view.decisions[node]]
 
     def lift(self, node: int) -> str:
+        """Spells how many times the rate of all rows the node has."""
         return f"{self.lifts[node]:,.2f}×"
 
 

@@ -63,6 +63,7 @@ class Dependence(Result):
         return pa.table(columns)
 
     def to_dict(self) -> dict[str, Any]:
+        """Returns the feature's name and the rows of `to_table()`, in values that JSON can hold."""
         return {
             "feature": self.feature.name,
             "is_exact": self.is_exact,
@@ -78,6 +79,7 @@ class Dependence(Result):
         return draw_effect(title, effect)
 
     def sections(self) -> list[Section]:
+        """Returns the drawing, and the table of its figures."""
         return [self.plot(self._title()), Section(self._title(), *self._cells(), style="folded")]
 
     def _title(self) -> str:

@@ -16,6 +16,8 @@ from sparktree.core.errors import SparktreeError, SparktreeWarning
 from sparktree.core.fitted import FittedModel
 from sparktree.core.nodes import LEAF, Nodes
 from sparktree.core.spec import Feature, Spec
+from sparktree.core.values import to_numbers
+from sparktree.data.rounding import roundest
 from sparktree.explain.reasons import leaves
 from sparktree.interpret.sample import Sample, sample_rows
 from sparktree.learn.adjust.monotone import make_monotone
@@ -128,19 +130,36 @@ def _grow_splits(model: FittedModel, sample: Sample, max_leaves: int) -> Tree:
             },
             **task,
         )
-    return _with_features_of(model, grown, features)
+    return _with_features_of(model, grown, features, sample)
 
 
-def _with_features_of(model: FittedModel, grown: Tree, by_plain_name: dict[str, Feature]) -> Tree:
+def _with_features_of(
+    model: FittedModel, grown: Tree, by_plain_name: dict[str, Feature], sample: Sample
+) -> Tree:
     """Gives the tree the model's list of features, so that it reads a row exactly as the model does."""
     features = [replace(feature, values=()) for feature in model.spec.features]
     positions = []
     for own in grown.spec.features:
         original = by_plain_name[own.name]
         positions.append(model.features.index(original.name))
-        features[positions[-1]] = replace(own, name=original.name, slot=original.slot, zone=original.zone)
+        values = _round_cuts(own, sample.values[original.name])
+        features[positions[-1]] = replace(
+            own, name=original.name, values=values, slot=original.slot, zone=original.zone
+        )
     feature_at = np.where(grown.nodes.kind == LEAF, 0, np.take(positions, grown.nodes.feature))
     return Tree(Spec(tuple(features), grown.spec.label), replace(grown.nodes, feature=feature_at))
+
+
+def _round_cuts(feature: Feature, column: pa.Array) -> tuple[Any, ...]:
+    """Moves each threshold of a floating-point feature to the roundest number that parts the rows alike."""
+    if feature.categorical or feature.family not in ("double", "float") or not feature.values:
+        return feature.values
+    cuts = np.array(feature.values)
+    # With a bound halfway between each two thresholds, they can neither meet nor pass each other.
+    bounds = np.union1d(to_numbers(column.drop_null()), cuts[:-1] / 2 + cuts[1:] / 2)
+    above = np.searchsorted(bounds, cuts, "right")
+    gaps = zip(bounds[above - 1].tolist(), bounds[above].tolist(), strict=True)
+    return tuple(roundest(low, high, feature.family) for low, high in gaps)
 
 
 def _answering_as(model: FittedModel, grown: Tree, sample: Sample, answers: Array) -> Tree:

@@ -41,6 +41,7 @@ class Importances(Result):
         return pa.table({"feature": self.features, "importance": self.importances, "error": self.errors})
 
     def sections(self) -> list[Section]:
+        """Returns a table with a bar for each feature."""
         figures = list(zip(self.features, self.importances, self.errors, strict=True))
         longest = max([rise + error for _, rise, error in figures] + [1e-300])
         # Digits far below those of the largest figure are noise, and would make the columns ragged.

@@ -87,6 +87,7 @@ class ClassificationReport(Report):
         return curve.at_recall(recall)
 
     def threshold_stops(self) -> list[dict[str, Any]]:
+        """Returns the sliders of the largest classes that have a curve. Each stop is an operating point."""
         matrix, names = np.array(self.confusion_matrix), self._names()
         largest_first = sorted(self._curves, key=lambda at: -self.classes[at].rows)
         sliders = []

@@ -213,9 +213,11 @@ class Drift(Result):
             warn(f"These rows differ from the {others} rows. {' '.join(self.findings)}")
 
     def to_dict(self) -> dict[str, Any]:
+        """Returns the fields, and `is_large`, in values that JSON can hold."""
         return plain_fields(self) | {"is_large": self.is_large}
 
     def sections(self) -> list[Section]:
+        """Returns the verdict with its findings, and a table of the columns' figures."""
         rows = [["column", "PSI", "missing", f"in {self.compared_with}", "unseen"]]
         for each in sorted(self.columns, key=lambda each: -each.psi):
             before = "-" if each.training_missing_share is None else percent(each.training_missing_share)

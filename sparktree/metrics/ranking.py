@@ -49,6 +49,7 @@ class Ranking(Result):
         return len(self.features)
 
     def to_dict(self) -> dict[str, Any]:
+        """Returns the label, its entropy and each feature's figures, in values that JSON can hold."""
         features = list(map(plain_fields, self.features))
         return {"label": self.spec.label.name, "entropy": self.entropy, "features": features}
 
@@ -57,6 +58,7 @@ class Ranking(Result):
         return pa.Table.from_pylist([asdict(each) | {"cut": self._cut(each)} for each in self.features])
 
     def sections(self) -> list[Section]:
+        """Returns the entropy, and a table of the features."""
         rows = [["feature", "gain", "gain ratio", "gini", "best cut"]]
         for each in self.features:
             figures = (f"{figure:.6f}" for figure in (each.gain, each.gain_ratio, each.gini))

@@ -52,6 +52,7 @@ class Report(Result):
         return {"": [Section(heading)], **self._own_chapters(), DRIFT: drift}
 
     def sections(self) -> list[Section]:
+        """Returns the sections of all the chapters."""
         return list(chain(*self.chapters().values()))
 
     def to_html(self) -> str:

@@ -89,9 +89,11 @@ class Segments(Result):
         return self._table
 
     def to_dict(self) -> dict[str, Any]:
+        """Returns the fields, and the rows of the table as "segments", in values that JSON can hold."""
         return plain_fields(self) | {"segments": plain_rows(self._table)}
 
     def sections(self) -> list[Section]:
+        """Returns the heading, the table of the leaves, and the drift."""
         # The rule comes last, where its length disturbs nothing.
         names = [name for name in _SHOWN_AS if name in self._table.column_names]
         rows = [
