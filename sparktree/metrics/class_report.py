@@ -153,7 +153,7 @@ class ClassificationReport(Report):
         matrix, names = np.array(self.confusion_matrix), self._names()
         classes, sections = matrix.shape[1], []
         shares = matrix / np.maximum(matrix.sum(axis=1, keepdims=True), 1e-300)
-        is_right = np.eye(*matrix.shape, dtype=bool)
+        is_right = np.eye(len(matrix), classes) > 0
         if classes > 2 and (mistakes := np.where(is_right, 0, matrix)).any():
             commonest = np.argsort(-mistakes, axis=None, kind="stable")[: np.count_nonzero(mistakes)]
             listed = [["actual", "predicted", "rows", "of the class"]]

@@ -101,7 +101,7 @@ class Curve:
             along = self._recall + self._fallout
             spread = np.searchsorted(along, np.linspace(0, along[-1], _MOST_THRESHOLDS))
             chosen = np.union1d(spread, [np.abs(self._share - also_at_share).argmin()])
-        return list(map(self._point, chosen))
+        return list(map(self._point, chosen.tolist()))
 
     def at_recall(self, recall: float) -> OperatingPoint:
         """Returns the point with the highest threshold whose recall is at least this."""

@@ -49,6 +49,6 @@ def _sections(model: FittedModel) -> list[Section]:
     if rest := shares[_MOST_FEATURES:]:
         shares[_MOST_FEATURES:] = [(f"… {len(rest):,} more", sum(share for _, share in rest))]
     largest = max((share for _, share in shares), default=1)
-    rows = [[name, Cell(marks=[Mark("bar", end=share / largest)]), percent(share)] for name, share in shares]
-    importances = Section("", [["feature", "", "importance"], *rows], "<<>")
-    return [Section(headline(model)), *training_sections(model), *[importances] * bool(rows)]
+    rows: list[list[str | Cell]] = [["feature", "", "importance"]]
+    rows += [[name, Cell(marks=[Mark("bar", end=share / largest)]), percent(share)] for name, share in shares]
+    return [Section(headline(model)), *training_sections(model), *[Section("", rows, "<<>")] * bool(shares)]
