@@ -26,7 +26,7 @@ _FEWEST_FEATURES = 4
 #: Trees with no more leaves than this are scored by masks, which is several times as quick.
 _MOST_LEAVES = 64
 #: By default there are at most so many rounds, and so many nodes × outputs.
-_MOST_ROUNDS, _MOST_VALUES = 1000, 5_000_000
+_MOST_ROUNDS, _MOST_VALUES = 1000, 2_500_000
 #: A default step starts to grow after so many rounds, which a table with little noise needs to finish soon.
 _ROUNDS_AT_FIRST_STEP, _LARGEST_STEP = 200, 0.3
 
@@ -73,11 +73,13 @@ class Plan:
         drawn = min(features, max(_FEWEST_FEATURES, round(features * by_size(_FEATURE_SHARES))))
         if settings.featureSubsetStrategy != "auto":
             drawn = features_to_draw(str(settings.featureSubsetStrategy), features)
+        # Where the size of the model leaves room for few rounds, each must go further.
+        haste = 1.0 if settings.maxIter else math.sqrt(_MOST_ROUNDS / rounds)
         return cls(
             most_rounds=rounds,
             leaves=leaves,
             depth=depth,
-            first_step=settings.stepSize or round(by_size(_STEPS), 3),
+            first_step=settings.stepSize or round(min(by_size(_STEPS) * haste, _LARGEST_STEP), 3),
             largest_step=settings.stepSize or _LARGEST_STEP,
             prior_rows=by_size(_PRIOR_ROWS),
             counts_rows=settings.minInstancesPerNode is not None,

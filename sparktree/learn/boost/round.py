@@ -17,6 +17,8 @@ from sparktree.learn.count.layout import Layout
 from sparktree.learn.recipe import Recipe
 from sparktree.learn.table import ROOT
 
+#: Margins that are logarithms keep so many decimals, which makes a model file less than half as large.
+_DECIMALS = 5
 #: From so many rows up, one tree is worth the tables that find its leaves without walking.
 _WORTH_MASKS = 30_000
 
@@ -50,6 +52,8 @@ class Rounds:
         if self.recipe.monotone is not None:
             self._make_monotone(nodes)
             self._set_values(nodes, nodes.stats.T, weight, rows)
+        if self.loss.link != "identity":
+            nodes.stats = nodes.stats.round(_DECIMALS)
         sample.margins += nodes.stats.T.take(leaf, axis=1)
         return nodes, residuals
 

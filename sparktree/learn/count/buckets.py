@@ -47,7 +47,7 @@ def count_buckets(buckets: Array, segments: Array, bits: int, addends: Addends) 
 
 def filled_cells(table: Array, segments: Array, bits: int, addends: Addends) -> KeyedSums:
     """Returns the histogram in a full table of sums, which has a column for each bucket."""
-    cells = (table[0] != 0 if addends.lines == 1 else table[: addends.lines].any(axis=0)).nonzero()[0]
+    cells = np.flatnonzero(table[0] != 0 if addends.lines == 1 else table[: addends.lines].any(axis=0))
     return KeyedSums(_keys(cells, segments, bits), addends.statistics(table.take(cells, axis=1, mode="wrap")))
 
 
