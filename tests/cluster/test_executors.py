@@ -13,8 +13,9 @@ import pytest
 from pyspark.errors import PySparkRuntimeError
 from pyspark.sql import SparkSession
 
-from sparktree import Forest, ForestClassifier, SparktreeError, TreeClassifier
+from sparktree import BoostClassifier, Booster, Forest, ForestClassifier, SparktreeError, TreeClassifier
 from sparktree.cli.main import main
+from sparktree.learn.boost import pools
 from sparktree.spark.compat import explain_failure
 from tests.cluster.processes import QUICK_JVM, python_with
 from tests.support.commands import FISH_CSV, FISH_TREE
@@ -165,6 +166,19 @@ def test_an_executor_killed_while_finishing_changes_no_forest(spark, cluster, re
     estimator, rows = ForestClassifier(memoryBudget=2, **settings), spark.read.parquet(reference.table)
     model = fit_through_a_kill(estimator, rows, cluster, stages, is_finishing)
     assert model.forest.to_json() == Forest.fit(pq.read_table(reference.table), **settings).to_json()
+
+
+def test_an_executor_killed_between_rounds_changes_no_booster(spark, cluster, reference, stages, monkeypatch):
+    """The pool is made smaller than the table, so that the executors score and draw rows in mid-fit."""
+    monkeypatch.setattr(pools, "POOL_ROWS", 5000)
+    settings, rows = {"maxIter": 65, "maxLeaves": 8}, spark.read.parquet(reference.table)
+
+    def is_drawing(stage, _):
+        return stage.get("description", "").endswith("drawing new rows")
+
+    model = fit_through_a_kill(BoostClassifier(memoryBudget=1, **settings), rows, cluster, stages, is_drawing)
+    assert model.booster.to_json() == Booster.fit(pq.read_table(reference.table), **settings).to_json()
+    assert not spark.sparkContext._jsc.getPersistentRDDs()
 
 
 def test_other_unfit_pythons_are_explained():

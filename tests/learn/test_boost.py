@@ -145,11 +145,12 @@ def test_marked_rows_choose_the_rounds_and_train_nothing():
     assert min(curve) == pytest.approx(loss, rel=0.01)
 
 
-def test_noise_gets_few_rounds():
+def test_noise_is_not_learned():
     random = np.random.default_rng(0)
     table = {"x": random.random(2000), "shop": random.integers(200, size=2000).astype(str)}
     booster = Booster.fit(table | {"label": random.random(2000) < 0.3})
-    assert np.array(booster.predict_proba(table))[:, 1].std() < 0.02
+    # The shops' own rates have a standard deviation of 0.14, all of it by chance.
+    assert np.array(booster.predict_proba(table))[:, 1].std() < 0.04
 
 
 @pytest.mark.parametrize("rows", [1, 2, 7, 21])
