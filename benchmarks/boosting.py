@@ -4,7 +4,10 @@ import argparse
 import tracemalloc
 import warnings
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from functools import partial
+from multiprocessing import get_context
 from typing import Any
 
 import numpy as np
@@ -23,7 +26,7 @@ from benchmarks.measure import Measured, in_turns, markdown
 from benchmarks.mllib import assembly
 from benchmarks.quality import Answers, Learner, by_set, compare, folds, ours
 from benchmarks.session import local_session
-from benchmarks.tables import Shape
+from benchmarks.tables import SHAPES, Shape
 from sparktree import BoostClassifier, Booster, Forest, SparktreeWarning
 
 _ROUNDS, _LEAVES, _STEP = 100, 31, 0.1
@@ -58,20 +61,20 @@ def classifiers() -> dict[str, Learner]:
     }
 
 
-def business_quality(_: float) -> None:
+def business_quality(_: Shape) -> None:
     """Prints the AUC and the log loss on the business sets."""
     learners = classifiers() | {"`Booster`, `maxDepth=1`": ours(Booster, maxDepth=1)}
     sets = [*map(business, BUSINESS_SETS)]
     compare("Business sets, 3-fold", ["AUC", "Log loss"], sets, partial(folds, parts=3), learners)
 
 
-def uci_quality(_: float) -> None:
+def uci_quality(_: Shape) -> None:
     """Prints the accuracy and the log loss on the UCI sets."""
     sets = [*map(load, QUALITY_SETS)]
     compare("UCI sets, 3-fold", ["Accuracy", "Log loss"], sets, partial(folds, parts=3), classifiers())
 
 
-def regression_quality(_: float) -> None:
+def regression_quality(_: Shape) -> None:
     """Prints each rival's RMSE as a multiple of the booster's, and what the 90% quantile covers."""
     learners = {
         "`Booster`": ours(Booster, task="regression"),
@@ -99,9 +102,9 @@ def regression_quality(_: float) -> None:
     print(markdown(["Relative RMSE, 3-fold", *figures.columns], rows), flush=True)
 
 
-def shape_of(rows: float) -> Shape:
-    """Returns the commonest shape of table: mostly doubles, a few strings, and two classes."""
-    return Shape(int(rows), numbers=17, strings=3, classes=2)
+def scaled(shape: Shape, factor: float) -> Shape:
+    """Returns the same shape of table with so many times the rows."""
+    return replace(shape, rows=round(shape.rows * factor))
 
 
 def row(work: str, mine: Measured, rival: str, theirs: Measured, aucs: tuple[float, ...] = ()) -> list[str]:
@@ -115,9 +118,8 @@ def auc_of(booster: Booster, fresh: pa.Table) -> float:
     return roc_auc_score(fresh["label"].to_pylist(), np.array(booster.predict_proba(fresh))[:, 1])
 
 
-def in_memory(scale: float) -> None:
+def in_memory(shape: Shape) -> None:
     """Times training and scoring without Spark. Each side is given the table in the form that it likes."""
-    shape = shape_of(_ROWS * scale)
     table, fresh = pq.read_table(shape.parquet()), shape.fresh().table()
     frame = table.to_pandas(strings_to_categorical=True)
     labels = frame.pop("label") == "b"
@@ -136,9 +138,9 @@ def in_memory(scale: float) -> None:
     print(markdown(_HEADER, rows), flush=True)
 
 
-def beside_on_spark(name: str, learner: Callable[[], Any], rows: float) -> None:
+def beside_on_spark(name: str, learner: Callable[[], Any], shape: Shape) -> None:
     """Times `fit` and `transform` beside a rival, which starts from the same raw DataFrame."""
-    spark, shape = local_session(heap="4g"), shape_of(rows)
+    spark = local_session(heap="4g")
 
     def read(own: Shape) -> DataFrame:
         return spark.read.parquet(own.parquet())
@@ -167,26 +169,26 @@ def beside_on_spark(name: str, learner: Callable[[], Any], rows: float) -> None:
     spark.stop()
 
 
-def beside_xgboost(scale: float) -> None:
+def beside_xgboost(shape: Shape) -> None:
     """Times xgboost.spark, with a worker for each core and trees that grow best leaf first."""
     from xgboost.spark import SparkXGBClassifier
 
-    trees = {"n_estimators": _ROUNDS, "max_leaves": _LEAVES, "max_depth": 0, "grow_policy": "lossguide"}
-    learner = partial(SparkXGBClassifier, learning_rate=_STEP, num_workers=2, **trees)
-    beside_on_spark("xgboost.spark", learner, _ROWS * scale)
+    trees: dict[str, Any] = {"max_leaves": _LEAVES, "max_depth": 0, "grow_policy": "lossguide"}
+    learner = partial(SparkXGBClassifier, n_estimators=_ROUNDS, learning_rate=_STEP, num_workers=2, **trees)
+    beside_on_spark("xgboost.spark", learner, shape)
 
 
-def beside_mllib(scale: float) -> None:
+def beside_mllib(shape: Shape) -> None:
     """Times MLlib's GBT on a table that it can finish. Its trees have depth 5, which is up to 32 leaves."""
     learner = partial(GBTClassifier, maxIter=_ROUNDS, maxDepth=5, stepSize=_STEP, seed=0)
-    beside_on_spark("MLlib", learner, _MLLIB_ROWS * scale)
+    beside_on_spark("MLlib", learner, scaled(shape, _MLLIB_ROWS / _ROWS))
 
 
-def ten_times_the_rows(scale: float) -> None:
+def ten_times_the_rows(shape: Shape) -> None:
     """Times `fit` with Spark's default heap, and traces the most memory that the driver allocates."""
     spark, lines = local_session(), []
-    for rows in (_ROWS * scale * 0.3, _ROWS * scale * 3):
-        df = spark.read.parquet(shape_of(rows).parquet())
+    for own in (scaled(shape, 0.24), scaled(shape, 2.4)):
+        df = spark.read.parquet(own.parquet())
 
         def fit(df: DataFrame = df) -> int:
             tracemalloc.start()
@@ -196,7 +198,7 @@ def ten_times_the_rows(scale: float) -> None:
             return peak
 
         (measured,) = in_turns([fit], 1)
-        lines.append([f"{rows:,.0f}", f"{measured.seconds:.1f}", f"{measured.result / 2**20:,.0f}"])
+        lines.append([f"{own.rows:,}", f"{measured.seconds:.1f}", f"{measured.result / 2**20:,.0f}"])
     print(markdown(["Rows", "Seconds, while traced", "The driver's peak, MB"], lines), flush=True)
     spark.stop()
 
@@ -205,16 +207,29 @@ QUALITY = {"business": business_quality, "uci": uci_quality, "regression": regre
 SPEED = {"memory": in_memory, "xgboost": beside_xgboost, "mllib": beside_mllib, "scale": ten_times_the_rows}
 
 
+def run_case(case: str, shape: Shape) -> None:
+    """Runs one case, without the warnings about columns that are left out."""
+    warnings.simplefilter("ignore", SparktreeWarning)
+    (QUALITY | SPEED)[case](shape)
+
+
 def main() -> None:
     """Runs the cases of one part."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=("quality", "speed"))
     parser.add_argument("--cases", nargs="+", choices=[*QUALITY, *SPEED], help="by default, all of the part")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the rows of the speed cases")
+    two_classes = [name for name, shape in SHAPES.items() if shape.classes == 2]
+    parser.add_argument(
+        "--shape", choices=two_classes, default="numbers", help="the table of the speed cases"
+    )
     args = parser.parse_args()
-    warnings.simplefilter("ignore", SparktreeWarning)
     for case in args.cases or (QUALITY if args.part == "quality" else SPEED):
-        (QUALITY | SPEED)[case](args.scale)
+        # Each case has a process of its own, because a JVM keeps the heap that it was started with.
+        with ProcessPoolExecutor(1, get_context("spawn")) as process:
+            process.submit(
+                run_case, case, replace(SHAPES[args.shape], rows=round(_ROWS * args.scale))
+            ).result()
 
 
 if __name__ == "__main__":
