@@ -9,7 +9,7 @@ from typing import Any
 from sparktree.cli.engine import Run, spark_is_asked_for
 from sparktree.cli.model import open_model
 from sparktree.core.errors import NeedsSpark
-from sparktree.core.spec import require_column
+from sparktree.core.spec import Feature, Label, require_column
 from sparktree.io.filesystem import Place, locate
 from sparktree.io.options import ReadOptions
 from sparktree.io.reading import find_source
@@ -98,7 +98,7 @@ class ModelData(Data):
             | {each.name: "feature" for each in features if not each.slot}
             | roles
         )
-        known = [*spec.features, replace(spec.label, name=label_name)]
+        known: list[Feature | Label] = [*spec.features, replace(spec.label, name=label_name)]
         super().__init__(
             run, Request(lambda name: name.lower() in used, required, known, self.model.reading), name
         )

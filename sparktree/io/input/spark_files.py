@@ -62,9 +62,10 @@ class SparkFiles:
         line = F.col(LINE).cast("binary")
         line = F.substring(line, 1, 8 * HEAD_CHARACTERS) if self._line_end else line
         starts = self._lines.where("_metadata.file_block_start = 0").select("_metadata.file_path", line)
-        first = starts.coalesce(1).take(HEAD_LINES if self._line_end else 1) or [("The table", b"")]
-        content = b"".join(bytes(line) + self._line_end for file, line in first if file == first[0][0])
-        return Part(_path(first[0][0]), lambda: io.BytesIO(content))
+        first = starts.coalesce(1).take(HEAD_LINES if self._line_end else 1)
+        file = first[0][0] if first else "The table"
+        content = b"".join(bytes(line) + self._line_end for own_file, line in first if own_file == file)
+        return Part(_path(file), lambda: io.BytesIO(content))
 
     def collect(self, task: Callable[[Iterator[Part]], Result]) -> list[Result]:
         """Runs `task` in each of Spark's tasks. The first error in the order of the tasks is raised here."""

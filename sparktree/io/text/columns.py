@@ -64,9 +64,7 @@ class ColumnChoices:
         self._known = {name: each for each in request.known or () if (name := find_column(each.name, names))}
         remembered = request.remembered.get("types", {})
         #: The kinds that the user has given to columns, now or in training.
-        self.forced = {
-            found: kind for name, kind in remembered.items() if (found := find_column(name, names))
-        }
+        self.forced = {own: kind for name, kind in remembered.items() if (own := find_column(name, names))}
         for name, kind in reading.types.items():
             if kind != "category" or find_column(name, names):  # A category may be a field of a column.
                 self.forced[require_column(name, names, "such")] = kind

@@ -75,10 +75,11 @@ class CsvParser:
         """Removes a file's titles and header from its first block, and refuses a header that differs."""
         layout, lines = self.layout, io.StringIO(block, "")
         rows = filter(any, map(_folded, layout.dialect.split(lines)))
-        top = islice(rows, len(layout.titles) + bool(layout.header))
+        if not layout.header:
+            list(islice(rows, len(layout.titles)))
         # The search stops at the header, so a file may have fewer titles than the first file has.
-        if (_folded(layout.header[0]) if layout.header else None) in top or not layout.header:
-            list(islice(rows, len(layout.header[1:])))
+        elif _folded(layout.header[0]) in islice(rows, len(layout.titles) + 1):
+            list(islice(rows, len(layout.header) - 1))
         elif block.strip(_BLANKS):
             raise FileFault(
                 f"does not have the header of {self.first_file}, with the same columns in the same order",
