@@ -15,6 +15,8 @@ from sparktree.io.options import ReadOptions
 from sparktree.io.reading import find_source
 from sparktree.io.request import Request, TypedTable, holders
 
+_ROLES = {"weightCol": "weight", "frequencyCol": "frequency", "validationIndicatorCol": "validation"}
+
 
 class Data:
     """A command's table. Making one checks its header, and `read` does the work."""
@@ -23,9 +25,8 @@ class Data:
         args, self.run, self.request = run.args, run, request
         options = dict(args.option) | ({} if args.sheet is None else {"sheet": args.sheet})
         # The condition picks the rows of DATA. Another table, such as a reference, is read whole.
-        reading = ReadOptions(
-            args.format, options, None if name else args.where, dict(args.type), args.missing
-        )
+        where = None if name else args.where
+        reading = ReadOptions(args.format, options, where, dict(args.type), args.missing)
         self.source = find_source(run.spark, name or args.data, reading)
         if self.source.is_text:
             categories = dict.fromkeys(getattr(args, "categoricalCols", None) or [], "category")
@@ -44,9 +45,7 @@ class TrainingData(Data):
 
     def __init__(self, run: Run) -> None:
         args = run.args
-        roles = _roles(args, args.labelCol) | _given(
-            {getattr(args, "validationIndicatorCol", None): "validation"}
-        )
+        roles = _roles(args, args.labelCol)
         features, excluded = args.featureCols or [], args.excludeCols or []
         in_roles, in_features = _holders_of(roles), _holders_of(features)
         left_out = set(map(str.lower, excluded))
@@ -56,17 +55,14 @@ class TrainingData(Data):
             return name.lower() in in_roles or (is_feature and name.lower() not in left_out)
 
         required = dict.fromkeys(excluded, "excluded") | dict.fromkeys(features, "feature") | roles
-        scratch = (
-            Path(run.cleanup.enter_context(TemporaryDirectory(prefix="sparktree-"))) if run.spark else None
-        )
+        scratch = Path(run.cleanup.enter_context(TemporaryDirectory(prefix="sparktree-")))
         super().__init__(run, Request(uses, required, scratch=scratch))
 
     def settings_for(self, table: TypedTable) -> dict[str, Any]:
         """Returns the setting `excludeCols`, without the excluded columns that were not even read."""
         unread = {name.lower() for name in set(table.names) - set(table.rows.schema.names)}
-        return {
-            "excludeCols": [name for name in self.run.args.excludeCols or () if name.lower() not in unread]
-        }
+        excluded = self.run.args.excludeCols or []
+        return {"excludeCols": [name for name in excluded if name.lower() not in unread]}
 
 
 class ModelData(Data):
@@ -84,24 +80,15 @@ class ModelData(Data):
         spec, given_label = self.model.spec, getattr(args, "labelCol", None)
         label_name = given_label or spec.label.name
         roles = _roles(args, label_name if label == "required" else given_label)
-        features = list(self.model.used_features)
-        if feature:
-            features.append(
-                spec.features[
-                    self.model.features.index(require_column(feature, self.model.features, "feature"))
-                ]
-            )
+        extra = feature and require_column(feature, self.model.features, "feature")
+        features = [*self.model.used_features, *(each for each in spec.features if each.name == extra)]
         names = [*(each.name for each in features), *(each.slot.column for each in features if each.slot)]
         used = _holders_of([*names, *roles, *([] if label == "unused" else [label_name])])
-        required = (
-            dict.fromkeys(copied, "such")
-            | {each.name: "feature" for each in features if not each.slot}
-            | roles
-        )
+        plain_features = {each.name: "feature" for each in features if not each.slot}
+        required = dict.fromkeys(copied, "such") | plain_features | roles
         known: list[Feature | Label] = [*spec.features, replace(spec.label, name=label_name)]
-        super().__init__(
-            run, Request(lambda name: name.lower() in used, required, known, self.model.reading), name
-        )
+        request = Request(lambda column: column.lower() in used, required, known, self.model.reading)
+        super().__init__(run, request, name)
 
     def places(self) -> Iterator[Place]:
         """Yields the model's file and the table's, which no output may replace."""
@@ -116,12 +103,9 @@ class ModelData(Data):
 
 
 def _roles(args: Any, label: str | None) -> dict[str, str]:
-    given = vars(args)
-    return _given({given.get("weightCol"): "weight", given.get("frequencyCol"): "frequency", label: "label"})
-
-
-def _given(roles: dict[str | None, str]) -> dict[str, str]:
-    return {name: role for name, role in roles.items() if name}
+    """Returns the columns that the flags give a role, each with the word for that role."""
+    named = {getattr(args, setting, None): role for setting, role in _ROLES.items()} | {label: "label"}
+    return {name: role for name, role in named.items() if name}
 
 
 def _holders_of(names: Iterable[str]) -> set[str]:
