@@ -20,6 +20,7 @@ _COLUMNS = ("featureCols", "excludeCols", "categoricalCols", *_WEIGHTS, "maxBins
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
+        """Ends with one line, where argparse would print the whole usage."""
         self.exit(2, f"sparktree: error: {printable(message)}. See `{self.prog} --help`.\n")
 
 

@@ -39,6 +39,7 @@ def say(line: str) -> None:
 
 class _Lines(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
+        """Prints a line of the log as it is."""
         say(record.getMessage())
 
 

@@ -36,6 +36,10 @@ def test_a_booster_is_the_librarys_and_is_shown(boosted):
     header, base, *bands = boosted("show b.json --format scorecard").out.splitlines()
     assert header.split() == ["feature", "condition", "points", "rows"]
     assert base.split()[-1] == "800" and any("<= 70" in band for band in bands)
+    assert boosted("show b.json --format sql --dialect duckdb").out.strip() == Booster.load("b.json").to_sql(
+        "duckdb"
+    )
+    assert "<MiningModel" in boosted("show b.json --format pmml").out
     assert "sparktree distil" in boosted("show b.json --format svg", status=1).err
     assert "--boost --max-depth 1" in boosted("show fish.json --format scorecard", status=1).err
 

@@ -61,11 +61,12 @@ def save(table, name):
         pq.write_to_dataset(pa.table(columns), name, partition_cols=["zip"])
 
 
-def content(path):
+def content(spark, path):
     """A file's bytes, or a folder's rows in a fixed order."""
     if Path(path).is_file():
         return Path(path).read_bytes()
-    return sorted(read_table(None, path).to_pylist(), key=lambda row: (row["noise"] or 0, row["at"]))
+    rows = spark.read.parquet(path)
+    return rows.dtypes, sorted(map(repr, rows.collect()))
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -90,7 +91,7 @@ def test_spark_changes_no_result(spark, sparktree, data, training, output, seed)
         assert "Starting Spark" not in train.err + score.err
         # The order in which rows are added up moves the last digits of a figure.
         report = json.loads(train.out or "{}", parse_float=lambda digits: round(float(digits), 9))
-        results.append([content("m.json"), report, content(output.split()[0]), score.err])
+        results.append([content(spark, "m.json"), report, content(spark, output.split()[0]), score.err])
     assert results[0] == results[1]
 
 
@@ -146,10 +147,12 @@ def test_a_cluster_reads_text_as_one_machine_does(spark, tmp_path, monkeypatch, 
     reading = ReadOptions(options={"encoding": encoding} if encoding else {})
     spark.conf.set("spark.sql.files.maxPartitionBytes", 2000)
     try:
-        on_spark = read_table(spark, ".", reading).orderBy("n").toArrow()
+        on_spark = read_table(spark, ".", reading).orderBy("n").collect()
     finally:
         spark.conf.unset("spark.sql.files.maxPartitionBytes")
-    assert on_spark.to_pylist() == read_table(None, ".", reading).to_pylist()
+    # pyspark collects an instant as this machine's local time.
+    on_spark = [row.asDict() | {"at": row.at.astimezone()} for row in on_spark]
+    assert on_spark == read_table(None, ".", reading).to_pylist()
     assert len(on_spark) == len(rows)
 
 
