@@ -33,6 +33,7 @@ bench: install .venv-lake/installed .cache/lake-jars/installed
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 	$(BIN)/python -m benchmarks.exports
 	$(BIN)/python -m benchmarks.boosting speed
+	$(BIN)/python -m benchmarks.shell --rows 1000
 
 bench-scale: install
 	$(BIN)/python -m benchmarks.scale $(ARGS)

@@ -65,7 +65,7 @@ def content(spark, path):
     """A file's bytes, or a folder's rows in a fixed order."""
     if Path(path).is_file():
         return Path(path).read_bytes()
-    rows = spark.read.parquet(path)
+    rows = spark.read.parquet(str(Path(path).absolute()))
     return rows.dtypes, sorted(map(repr, rows.collect()))
 
 
