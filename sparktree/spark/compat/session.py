@@ -87,7 +87,8 @@ def _local_server_slots(spark: SparkSession) -> int | None:
     """Counts the slots of a Connect server in local mode. Those of any other may change from job to job."""
     if not _LOCAL_MASTER.fullmatch(session_setting(spark, "spark.master")):
         return None
-    return spark.range(2**12).selectExpr("max(spark_partition_id()) + 1").collect()[0][0]
+    partitions = spark.range(2**12).selectExpr("spark_partition_id() AS id")
+    return partitions.selectExpr("max(id) + 1").collect()[0][0]
 
 
 def session_setting(spark: SparkSession, key: str, default: str = "") -> str:
