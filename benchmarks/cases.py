@@ -52,12 +52,8 @@ class Cases:
     def warm_up(self) -> None:
         """Runs each side once, so that neither is charged for starting workers or compiling Spark."""
         rows = self._read(self._sized(1_000_000))
-        for model in (
-            _cart(rows),
-            _cart(_filtered(rows)),
-            _cart(rows.coalesce(2)),
-            fit_mllib(rows, "label", 4),
-        ):
+        _cart(_filtered(rows))
+        for model in (_cart(rows), _cart(rows.coalesce(2)), fit_mllib(rows, "label", 4)):
             _drain(model.transform(rows))
 
     def parquet(self) -> Comparisons:

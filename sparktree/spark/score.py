@@ -8,10 +8,11 @@ from typing import Any
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.types import ArrayType, DoubleType
+from pyspark.sql.types import ArrayType, DataType, DoubleType
 
 from sparktree.core.errors import SparktreeError
 from sparktree.core.fitted import FittedModel
+from sparktree.core.nodes import LEAF
 from sparktree.core.spec import Feature
 from sparktree.spark.columns import dtype_of, feature_columns, sql_type
 from sparktree.spark.compat import call_arrow, has_arrow_udf, to_vector
@@ -25,6 +26,8 @@ _PACKED_TYPES = ("double", "float", "int", "bigint")
 _MOST_LISTED_ANSWERS = 20_000
 #: The types of class that JSON carries exactly.
 _LISTED_FAMILIES = ("string", "boolean", "integer", "double")
+#: The `type` of a dense Vector, as Spark stores it.
+_DENSE = 1
 
 
 def score(
@@ -105,7 +108,7 @@ def add_columns(
 
 
 def _answers_by_leaf(model: FittedModel, as_vectors: bool) -> dict[str, Column]:
-    """Returns constant arrays of each node's prediction and probabilities, if the model is a small tree.
+    """Returns constant arrays of each leaf's prediction and probabilities, if the model is a small tree.
 
     Spark then looks up most rows' answers by their leaf, which costs far less than receiving and converting
     them.
@@ -114,19 +117,21 @@ def _answers_by_leaf(model: FittedModel, as_vectors: bool) -> dict[str, Column]:
         return {}
     if model.spec.label.family not in _LISTED_FAMILIES:
         return {}
-    probabilities = model.answers.tolist()
+    is_leaf = (model.nodes.kind == LEAF).tolist()
+
+    def constant(values: list[Any], dtype: Any) -> Column:
+        at_leaves = [value if wanted else None for value, wanted in zip(values, is_leaf, strict=True)]
+        return F.from_json(F.lit(json.dumps(at_leaves)), dtype)
+
+    probabilities: list[Any] = model.answers.tolist()
+    element: DataType = ArrayType(DoubleType())
     if as_vectors:
         from pyspark.ml.linalg import VectorUDT  # Executors import this module, and need no pyspark.ml.
 
-        probabilities = [{"type": 1, "values": each} for each in probabilities]
+        probabilities, element = [{"type": _DENSE, "values": each} for each in probabilities], VectorUDT()
     return {
-        "prediction": F.from_json(
-            F.lit(json.dumps(model.predictions(model.answers))), f"array<{model.spec.label.dtype}>"
-        ),
-        "probabilities": F.from_json(
-            F.lit(json.dumps(probabilities)),
-            ArrayType(VectorUDT() if as_vectors else ArrayType(DoubleType())),
-        ),
+        "prediction": constant(model.predictions(model.answers), f"array<{model.spec.label.dtype}>"),
+        "probabilities": constant(probabilities, ArrayType(element)),
     }
 
 
@@ -147,11 +152,8 @@ def _prepare(
     for group in groups:
         name, values, dtype = f"{prefix}_{group[0]}", columns[group[0]], dtypes[group[0]]
         if len(group) > 1:
-            early[name], values, dtype = (
-                F.array(*(columns[at] for at in group)),
-                F.col(name),
-                f"array<{dtype}>",
-            )
+            early[name] = F.array(*(columns[at] for at in group))
+            values, dtype = F.col(name), f"array<{dtype}>"
             mentions.append(F.size(values))
         elif is_hashed(model.used_features[group[0]]):
             early[name], values = values, F.col(name)
