@@ -71,7 +71,8 @@ def _expected_and_actual(model: FittedModel, sample: Sample, quantile: float | N
 
 
 def _condition(feature: Feature, sample: Sample, in_group: Array) -> str:
-    name, ends = show(feature.name), pc.min_max(sample.values[feature.name].filter(in_group)).as_py()
+    values = sample.values[feature.name].take(np.flatnonzero(in_group))
+    name, ends = show(feature.name), pc.min_max(values).as_py()
     if ends["min"] is None:
         return f"{name} is missing"
     low, high = (show(ends[end], feature.family) for end in ("min", "max"))

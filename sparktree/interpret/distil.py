@@ -158,8 +158,7 @@ def _round_cuts(feature: Feature, column: pa.Array) -> tuple[Any, ...]:
     # With a bound halfway between each two thresholds, they can neither meet nor pass each other.
     bounds = np.union1d(to_numbers(column.drop_null()), cuts[:-1] / 2 + cuts[1:] / 2)
     above = np.searchsorted(bounds, cuts, "right")
-    gaps = zip(bounds[above - 1].tolist(), bounds[above].tolist(), strict=True)
-    return tuple(roundest(low, high, feature.family) for low, high in gaps)
+    return tuple(roundest(bounds[above - 1], bounds[above], feature.family).tolist())
 
 
 def _answering_as(model: FittedModel, grown: Tree, sample: Sample, answers: Array) -> Tree:
