@@ -24,9 +24,10 @@ _FEWEST_TREES = 50
 #: Far numbers already dominate the squared error, so each tree takes no more than this share of them.
 _FAR_SHARE = 0.02
 #: By default a tree has at most about so many nodes, and a forest so many nodes, and nodes × classes.
-_TREE_NODES, _DEFAULT_NODES, _DEFAULT_NODE_STATS = 15_000, 1_500_000, 15_000_000
-#: Below about this many of a tree's `_TREE_ROWS`, splits that chance could explain add nothing to a forest.
-_NOISE_ROWS = 50
+_TREE_NODES, _DEFAULT_NODES, _DEFAULT_NODE_STATS = 20_000, 2_000_000, 15_000_000
+#: A tree stays near its room if it goes on only below splits that have so many rows, or save so many bits,
+#: for each of its rows per node of room.
+_LARGE_SPLIT, _STRONG_SPLIT = 10, 2.5
 
 
 def sample_keys(settings: Settings, count: int) -> Array:
@@ -96,7 +97,6 @@ def _size_limit(job: Job, distinct: float, copies: float) -> SizeLimit | None:
         )
     if settings.minInstancesPerNode or min(full_tree, 2 * distinct) <= room:
         return None
-    # A split saves at most one bit for each of its rows. The limit sets in gradually as the trees outgrow it.
-    bits = 2.5 * copies / room * (1 - room / (2 * distinct))
-    noise_rows = _NOISE_ROWS * min(1, distinct / _TREE_ROWS) * (1 - room / (2 * distinct))
-    return SizeLimit(max(4 * bits, noise_rows), bits, job.recipe.criterion)
+    # The limit sets in gradually, as a fully grown tree would pass the room that it has.
+    rows_per_node = copies / room * (1 - room / (2 * distinct))
+    return SizeLimit(_LARGE_SPLIT * rows_per_node, _STRONG_SPLIT * rows_per_node, job.recipe.criterion)
