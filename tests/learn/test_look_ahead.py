@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from sparktree import Tree
+from sparktree import Tree, TreeRegressor
 from sparktree.learn import auto_growth
 
 pytestmark = pytest.mark.filterwarnings("ignore::sparktree.SparktreeWarning")
@@ -73,3 +73,16 @@ def test_noise_nearly_always_gives_one_leaf(task, values):
         return Tree.fit(columns | {"label": label}, task=task, categoricalCols=categories).num_leaves
 
     assert sum(leaves(seed) > 1 for seed in range(12)) <= 1
+
+
+def test_spark_finds_the_same_by_passes(spark, distributed):
+    random = np.random.default_rng(0)
+    x = random.random((3, 3000))
+    label = 10.0 * ((x[0] > 0.5) ^ (x[1] > 0.5)) + random.standard_t(2, 3000)
+    table = pa.table({"a": x[0], "b": x[1], "fold": x[2], "label": [999_999, *label[1:]]})
+
+    tree = TreeRegressor(excludeCols=["fold"]).fit(spark.createDataFrame(table).repartition(3)).tree
+
+    assert "Level 0" in distributed.text
+    assert tree.predict([[0.2, 0.2], [0.2, 0.8]]) == pytest.approx([0, 10], abs=1)
+    assert tree.to_json() == Tree.fit(table, task="regression", excludeCols=["fold"]).to_json()
