@@ -41,14 +41,12 @@ def trusted_answers(nodes: Nodes, regression: bool, trust: Array) -> Array:
     rounding = 1e-12 * (high - low) + 1e-300
     for splits in nodes.split_levels(nodes.roots()):
         children, fan_out = nodes.children(splits), nodes.child_count[splits]
-        above, step = (
-            answers[splits].repeat(fan_out, axis=0),
-            own[children] - own[splits].repeat(fan_out, axis=0),
-        )
-        # A smaller share is taken where the whole would carry an answer out of its range.
+        above = answers[splits].repeat(fan_out, axis=0)
+        step = own[children] - own[splits].repeat(fan_out, axis=0)
+        # A split's steps are first shortened, if one of them would carry an answer out of its range.
         room = np.where(step < 0, above - low, high - above) + rounding
         overshoot = np.maximum.reduceat((np.abs(step) / room).max(axis=1), starts_of(fan_out))
-        share = trust[splits] / np.maximum(1, trust[splits] * overshoot)
+        share = trust[splits] / np.maximum(1, overshoot)
         answers[children] = (above + share.repeat(fan_out)[:, None] * step).clip(low, high)
     return answers
 

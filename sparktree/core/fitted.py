@@ -75,7 +75,7 @@ class FittedModel:
 
     @property
     def features(self) -> list[str]:
-        """The names of all the features, tested or not, in training order."""
+        """The names of all the features, split on or not, in training order."""
         return [feature.name for feature in self.spec.features]
 
     @property

@@ -20,7 +20,7 @@ from sparktree.learn.thresholds import place_cuts
 from sparktree.learn.weighting import class_factors
 
 #: A split with this much strength is trusted by half. Noisy labels want much doubt, and clean ones none.
-_DOUBTS = (0.0, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0)
+_DOUBTS = (0.0, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0)
 #: The forest is judged on about so many rows, and on fewer if that would make too many pairs with its trees.
 _JUDGED_ROWS, _FEWEST_JUDGED_ROWS, _JUDGED_PAIRS = 30_000, 5_000, 4_000_000
 
@@ -64,8 +64,8 @@ def fit_forest(job: Job) -> FittedForest:
 def _with_answers(forest: FittedForest, job: Job, judge: OutOfBag, strengths: Array) -> FittedForest:
     """Settles what each node answers, and measures the importances on the way."""
     class_weights = job.settings.classWeights
-    # Class weights cannot move the answer of a pure leaf, so under them no leaf may be quite pure.
-    doubts = _DOUBTS[1:] if class_weights else _DOUBTS
+    # A few rows never prove that a class is impossible, and class weights could not move a probability of 0.
+    doubts = _DOUBTS if forest.is_regression else _DOUBTS[1:]
     smoothed = _least_error(forest, judge, strengths, doubts)
     if job.recipe.adapts or class_weights:
         forest = smoothed

@@ -85,6 +85,7 @@ class _Grower:
 
     @classmethod
     def of(cls, job: Job) -> "_Grower":
+        """Takes those parts from a job."""
         return cls(job.layout, job.recipe, job.root.stats.T, job.settings.maxLeaves)
 
     def grow(self, rows: Rows, trees: Array, drawn: Array) -> Grown:
