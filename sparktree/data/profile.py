@@ -69,7 +69,7 @@ class Profile:
         return any(feature.missing_share for feature in self.spec.features)
 
     def with_rows(self, rows: int, frequency: int) -> Profile:
-        """For training rows whose copies were merged, and of which some may be held out since."""
+        """Returns the profile for the rows that are left once copies are merged, or some are held out."""
         class_weights = self.class_weights if frequency == self.totals.population else None
         totals = self.totals._replace(rows=rows, frequency=frequency)
         return replace(self, class_weights=class_weights, totals=totals)
@@ -134,10 +134,10 @@ def _summarise_columns(
 
 
 def _bins(description: Description, population: int, classes: int, settings: Settings) -> int:
-    """0 means that every distinct value is tried."""
+    """The most bins for a numeric column, or 0 if every distinct value is to be tried as a cut."""
     if settings.maxBins is not None:
         return settings.maxBins
-    if settings.kind == "booster":
+    if settings.kind == "booster":  # Hundreds of small trees gain nothing from exact cuts.
         return limits.DEFAULT_BINS
     cells = population * len(description.numeric)
     is_small = population <= limits.EXACT_ROWS and cells <= limits.EXACT_CELLS

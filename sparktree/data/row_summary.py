@@ -133,11 +133,6 @@ class RowSummary:
             raise _not_classes(description, "a different value in nearly every row")
 
 
-def join_row_summaries(_: int, parts: Iterable[RowSummary]) -> RowSummary:
-    """Joins summaries, in the form that `Source.reduce` takes as its `merge`."""
-    return RowSummary.join(parts)
-
-
 def check_validation_split(training: float, validation: float, settings: Settings) -> None:
     """Raises an error if no rows are left to train on, or if validation needs rows and has none."""
     if not training:

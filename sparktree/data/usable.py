@@ -11,6 +11,7 @@ from sparktree.core.arrays import Array
 from sparktree.core.dtypes import NUMBERS, TIMES
 from sparktree.core.spec import Feature
 from sparktree.core.values import to_numbers
+from sparktree.data.bins import rank_shares
 from sparktree.data.pieces import TablePiece
 from sparktree.data.schema import category_names
 from sparktree.data.vocabulary import Distinct
@@ -72,10 +73,10 @@ def give_label_away(columns: Array, labels: Array, copies: Array, regression: bo
     label, rows that are neighbours by it have the same class, or nearly the same rank. Chatterjee's
     coefficient of correlation rests on the same idea.
     """
-    values, position, counts = np.unique(labels, return_inverse=True, return_counts=True)
-    if len(values) < 2 or copies.sum() < 5 * _FEWEST_TO_JUDGE:
+    different = len(np.unique(labels))
+    if different < 2 or copies.sum() < 5 * _FEWEST_TO_JUDGE:
         return np.zeros(len(columns), bool)
-    ranks = (np.cumsum(counts) - counts / 2)[position]
+    ranks = rank_shares(labels) * len(labels)
 
     def changes(order: Array) -> Array:
         steps = np.diff(ranks[order])
@@ -85,7 +86,7 @@ def give_label_away(columns: Array, labels: Array, copies: Array, regression: bo
 
     by_chance = changes(np.arange(len(labels)))
     # Even the label itself changes from each of its values to the next, so that many changes are free.
-    free = 0 if regression else len(values) - 1
+    free = 0 if regression else different - 1
     by_column = np.sort(changes(np.argsort(columns, axis=1, kind="stable")))[:, : len(labels) - 1 - free]
     is_beyond_chance = by_chance.sum() >= _FEWEST_TO_JUDGE
     return is_beyond_chance & (by_column.sum(axis=1) <= (1 - _GIVES_AWAY) * by_chance.sum())

@@ -22,6 +22,7 @@ from sparktree.learn.grow import Pending, Promising, grow
 from sparktree.learn.job import Job
 from sparktree.learn.objective import LabelMoments
 from sparktree.learn.prune.mdl import impurities, prune_by_mdl
+from sparktree.learn.recipe import Recipe
 from sparktree.learn.search.cells import Branches, Cells
 from sparktree.learn.search.choose import Splits, best_of, propose, relevance_of_features
 from sparktree.learn.search.look_ahead import Opening, find_opening
@@ -35,8 +36,8 @@ _SAMPLE_ROWS, _SAMPLE_CELLS = 50_000, 1_000_000
 _MOST_ROUNDS = 8
 
 
-def grow_by_evidence(nodes: Nodes, job: Job, promising: Promising | None) -> Job:
-    """Grows a tree from its root, in place. Returns the job with the features' relevance in its recipe."""
+def grow_by_evidence(nodes: Nodes, job: Job, promising: Promising | None) -> Recipe:
+    """Grows a tree from its root, in place. Returns the job's recipe with the features' relevance added."""
     layout, rows = job.layout, job.table.rows(job.layout)
     (batch,) = rows.batches(nodes, ROOT)
     histograms = batch.counts(ROOT)
@@ -46,7 +47,7 @@ def grow_by_evidence(nodes: Nodes, job: Job, promising: Promising | None) -> Job
     split(nodes, ROOT, list(best_of(proposals, np.zeros(1, bool), recipe, layout)), recipe, layout.objective)
     after = Pending(batch, Parents.of(ROOT, kept) if kept else None)
     grow(nodes, nodes.children(ROOT), rows, recipe, promising, after)
-    return replace(job, recipe=recipe)
+    return recipe
 
 
 def look_past_weak_splits(nodes: Nodes, job: Job, promising: Promising | None) -> None:

@@ -51,7 +51,7 @@ def fit_tree(job: Job, shared: SharedGrowth | None = None) -> FittedTree:
 def _grow(job: Job) -> tuple[Nodes, Recipe]:
     nodes, recipe = job.root.copy(), job.recipe
     if recipe.weighs_evidence and recipe.max_depth:
-        return nodes, grow_by_evidence(nodes, job, _promising(job)).recipe
+        return nodes, grow_by_evidence(nodes, job, _promising(job))
     grow(nodes, ROOT, job.table.rows(job.layout), recipe, _promising(job))
     return nodes, recipe
 

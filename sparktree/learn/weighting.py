@@ -1,4 +1,4 @@
-"""Sets up a fit's objective: how its rows are weighed, and how its labels are measured."""
+"""Sets up a fit's objective: what it sums, and how its rows are weighed."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -13,14 +13,10 @@ from sparktree.core.decision import class_index
 from sparktree.core.errors import SparktreeError
 from sparktree.core.spec import Label
 from sparktree.data.profile import Profile
-from sparktree.learn.labels import Body, LabelScale
+from sparktree.learn.labels import choose_scale
 from sparktree.learn.objective import ClassCounts, LabelMoments, Objective
 from sparktree.settings import Settings
 
-#: How far beyond the body of the labels, in its own widths, outliers begin. Counts have long tails by nature.
-FENCE_WIDTHS = {"variance": 3.0, "poisson": 30.0}
-#: On a larger table one sum is precise enough for labels whose body is at least this share of their unit.
-_ALWAYS_PRECISE_ROWS, _LEAST_BODY = 100_000, 0.01
 _FEWEST_TO_JUDGE = 20
 
 
@@ -42,7 +38,8 @@ def objective_for(
     if lightest < heaviest:
         objective = replace(objective, factors=np.ones(objective.outputs), heaviest=heaviest)
     if isinstance(objective, LabelMoments):
-        objective = _measuring_labels(objective, profile, settings)
+        scale, precise = choose_scale(profile, settings, objective.weighted)
+        objective = replace(objective, scale=scale, precise=precise)
     is_counted = profile.class_weights is not None and not objective.weighted
     stats = np.array(profile.class_weights, np.float64) if is_counted else add_up(objective)
     if settings.weightCol:
@@ -68,29 +65,6 @@ def class_factors(label: Label, weights: Array, given: str | Mapping[Any, float]
             raise SparktreeError(f"classWeights must be numbers above 0, but {name!r} has {factor!r}.")
         factors[class_index(label, name, "classWeights")] = factor
     return factors
-
-
-def _measuring_labels(objective: LabelMoments, profile: Profile, settings: Settings) -> LabelMoments:
-    low, high = label_range = profile.totals.label_range
-    is_poisson = settings.criterion == "poisson"
-    if is_poisson and (low < 0 or high <= 0):
-        raise SparktreeError(
-            f"impurity 'poisson' needs labels of 0 or more, and not all 0, but {profile.spec.label.name!r} "
-            f"runs from {low:g} to {high:g}."
-        )
-    body = Body.of(*profile.label_sample) if profile.label_sample else None
-    fences = body.fences(FENCE_WIDTHS[settings.criterion]) if body else label_range
-    has_outliers = (
-        settings.method.adapts and not settings.is_ensemble and (low < fences[0] or high > fences[1])
-    )
-    scale = LabelScale.of(label_range, not is_poisson, body if has_outliers else None)
-
-    may_blend = settings.blends and any(each.missing_share != 0 for each in profile.spec.features)
-    is_even = body is not None and body.high - body.low >= _LEAST_BODY * scale.unit
-    is_plain = is_even and not (objective.weighted or may_blend)
-    return replace(
-        objective, scale=scale, precise=objective.population <= _ALWAYS_PRECISE_ROWS or not is_plain
-    )
 
 
 def _check_weights(stats: Array, objective: Objective, profile: Profile, settings: Settings) -> None:

@@ -12,6 +12,7 @@ Model = TypeVar("Model", bound=FittedModel)
 
 
 def with_class_weights(model: Model, given: str | Mapping[Any, float] | None) -> Model:
+    """Returns the model with each class's probability multiplied by its weight in `classWeights`."""
     if given is None:
         return model
     totals = model.nodes.stats[: model.num_trees].sum(axis=0)

@@ -7,15 +7,14 @@ import numpy as np
 
 from sparktree.core.arrays import Array
 from sparktree.core.nodes import Nodes
-from sparktree.core.routing import Instances
 from sparktree.data.block import Block
+from sparktree.learn.count.arrivals import at_root
 from sparktree.learn.count.layout import Layout
 from sparktree.learn.count.node_counts import NodeCounts, count_visits
 from sparktree.learn.count.sums import KeyedSums, RunningSum
 from sparktree.learn.labels import LabelScale
 from sparktree.learn.objective import LabelMoments, Objective
 from sparktree.learn.table import EncodedTable
-from sparktree.learn.weighting import FENCE_WIDTHS
 
 
 def undamped_means(nodes: Nodes, table: EncodedTable, layout: Layout, criterion: str) -> tuple[Array, Array]:
@@ -26,7 +25,7 @@ def undamped_means(nodes: Nodes, table: EncodedTable, layout: Layout, criterion:
     assert isinstance(layout.objective, LabelMoments)
     body, (low, high) = layout.objective.scale.body, table.profile.totals.label_range
     assert body is not None
-    lowest, highest = body.fences(FENCE_WIDTHS[criterion])
+    lowest, highest = body.fences(criterion)
     fences = max(low, lowest), min(high, highest)
     # Each kind of label has its own scale, since the outliers may dwarf the others.
     ordinary, outlying = (
@@ -66,7 +65,7 @@ def _count_apart(
     """The visits of the rows within the fences, and under their statistics those of the rows beyond."""
     is_within = (block.labels >= fences[0]) & (block.labels <= fences[1])
     within, beyond = (
-        count_visits(nodes, block, _at_root(block, rows), objective)
+        count_visits(nodes, block, at_root(block).where(rows), objective)
         for rows, objective in ((is_within, ordinary), (~is_within, outlying))
     )
     return RunningSum(
@@ -75,7 +74,3 @@ def _count_apart(
             beyond._replace(stats=np.vstack([np.zeros_like(beyond.stats), beyond.stats])),
         ]
     ).result()
-
-
-def _at_root(block: Block, marked: Array) -> Instances:
-    return Instances.at_root(len(marked), block.frequencies).where(marked)
