@@ -71,6 +71,8 @@ _CLASS_WEIGHTS = Kind(
 
 
 class Setting(NamedTuple):
+    """One setting as it was declared, from which its keyword, its Param and its flag are made."""
+
     name: str
     default: Any
     kind: Kind
@@ -92,9 +94,9 @@ def _declare(default: Any, kind: Kind, doc: str, only: str = "", is_execution: b
 
 @dataclass(frozen=True)
 class Settings:
-    """None stands for no such column or limit, or for the algorithm's own choice."""
+    """The checked settings of one fit. None means no such column or limit, or the algorithm's own choice."""
 
-    # What is being trained. The estimator's class says so, and these are no Params.
+    # These two say what is being trained. They follow from the class that the user calls, and are no Params.
     regression: bool = False
     kind: str = "tree"
 
@@ -118,10 +120,10 @@ class Settings:
         "whether missing and unseen values take one branch, or all",
         "tree forest",
     )
-    maxDepth: int | None = _declare(None, _whole_from(0), "the most tests on a path")
+    maxDepth: int | None = _declare(None, _whole_from(0), "the most splits on a path")
     maxLeaves: int | None = _declare(None, _whole_from(1), "the most leaves")
     minInstancesPerNode: float | None = _declare(
-        None, _number("above 0", lambda rows: rows > 0), "the rows that two branches of a test must have"
+        None, _number("above 0", lambda rows: rows > 0), "the rows that two branches of a split must have"
     )
     minInfoGain: float = _declare(0.0, _FROM_ZERO, "the least gain of a split", "tree forest")
     monotoneConstraints: Mapping[str, int] | None = _declare(
@@ -137,10 +139,10 @@ class Settings:
         "tree forest",
     )
     confidence: float = _declare(
-        0.25, _FRACTION, "of error estimates; lower prunes more", "classification tree"
+        0.25, _FRACTION, "the confidence of error pruning; lower prunes more", "classification tree"
     )
     subtreeRaising: bool | None = _declare(
-        None, _SWITCH, "let error pruning replace a test by its heaviest branch", "classification tree"
+        None, _SWITCH, "let error pruning replace a split by its heaviest branch", "classification tree"
     )
     alpha: float | None = _declare(
         None, _FROM_ZERO, "the price of a leaf in loss and cost_complexity", "tree"
@@ -152,7 +154,7 @@ class Settings:
         0.25, _FRACTION, "the share of rows to validate on, when no column marks them", "tree"
     )
     validationMargin: float = _declare(
-        0.0, _number("finite", math.isfinite), "a test goes when it adds this many validation errors", "tree"
+        0.0, _number("finite", math.isfinite), "prune a split that adds this many validation errors", "tree"
     )
 
     classWeights: str | Mapping[Any, float] | None = _declare(
@@ -195,7 +197,10 @@ class Settings:
         True, _SWITCH, "draw rows with replacement, if there are several trees", "forest"
     )
     seed: int = _declare(
-        0, _number("a whole number", math.isfinite, whole=True), "of the draws", "forest booster"
+        0,
+        _number("a whole number", math.isfinite, whole=True),
+        "the seed of the random draws",
+        "forest booster",
     )
 
     maxIter: int | None = _declare(
@@ -238,7 +243,7 @@ class Settings:
 
     @classmethod
     def of(cls, given: Mapping[str, Any], task: str = "classification", kind: str = "tree") -> Settings:
-        """From a caller's keywords, where None leaves a setting at its default."""
+        """Checks a caller's keywords and returns them as Settings. None leaves a setting at its default."""
         _require("task", task, task in TASKS, "classification or regression")
         if unknown := [name for name in given if name not in SETTINGS]:
             raise TypeError(f"There is no setting {unknown[0]!r}. The settings are {', '.join(SETTINGS)}.")
@@ -287,7 +292,7 @@ class Settings:
             raise SparktreeError("threshold and costMatrix both decide the prediction. Set only one.")
 
     def _warn_of_idle(self) -> None:
-        """A grid of settings may well hold such a combination, so it is no error."""
+        """Warns of a setting that the pruning ignores. It is no error, since a tuning grid may hold one."""
         kind, changed = self.pruning_kind, self.changed()
         has_effect = {
             "confidence": kind == "error",
@@ -301,17 +306,15 @@ class Settings:
 
     @property
     def method(self) -> Algorithm:
+        """The record of the chosen algorithm."""
         return ALGORITHMS[self.algorithm]
 
     @property
     def is_ensemble(self) -> bool:
-        """A forest of one tree that draws nothing is simply a tree."""
-        draws = (self.subsamplingRate or 1) < 1 or str(self.featureSubsetStrategy) not in (
-            "auto",
-            "all",
-            "1.0",
-        )
-        return self.kind == "forest" and (self.numTrees > 1 or draws)
+        """Whether a real forest is wanted. One tree that draws no rows and no features is simply a tree."""
+        draws_rows = (self.subsamplingRate or 1) < 1
+        draws_features = str(self.featureSubsetStrategy) not in ("auto", "all", "1.0")
+        return self.kind == "forest" and (self.numTrees > 1 or draws_rows or draws_features)
 
     @property
     def pruning_kind(self) -> str:
@@ -322,24 +325,29 @@ class Settings:
 
     @property
     def criterion(self) -> str:
+        """The name of the impurity that splits will lower."""
         return self.impurity or ("variance" if self.regression else self.method.impurity)
 
     @property
     def blends(self) -> bool:
+        """Whether a missing value will follow every branch of a split, and not just one."""
         own = "branch" if self.kind != "tree" or self.is_monotone else self.method.missing
         return (self.missing or own) == "blend"
 
     @property
     def is_monotone(self) -> bool:
+        """Whether any feature has a monotone constraint."""
         return any((self.monotoneConstraints or {}).values())
 
     @property
     def raises_subtrees(self) -> bool:
+        """Whether pruning may replace a split by its heaviest branch."""
         wanted = self.method.raises_subtrees if self.subtreeRaising is None else self.subtreeRaising
         return wanted and self.pruning_kind == "error"
 
     @property
     def needs_validation(self) -> bool:
+        """Whether the pruning needs rows that the tree was not grown on."""
         chooses_alpha = self.pruning_kind in ("loss", "cost_complexity") and self.alpha is None
         return chooses_alpha or self.pruning_kind in ("pre", "reduced_error")
 
@@ -349,7 +357,7 @@ class Settings:
         return max(1, int(self.memoryBudget * 2**20))
 
     def changed(self) -> dict[str, Any]:
-        """The settings that are not at their defaults."""
+        """Returns the settings that are not at their defaults."""
         values = ((setting, getattr(self, name)) for name, setting in SETTINGS.items())
         return {
             setting.name: value
@@ -358,7 +366,7 @@ class Settings:
         }
 
     def summary(self) -> dict[str, Any]:
-        """The main choices, and each number and switch that shaped the model and is not at its default."""
+        """Returns what the model file records: the main choices, and each changed number and switch."""
         as_plain = {"whole": int, "number": float, "switch": bool, "choice": str}
         shaping = {
             name: as_plain[SETTINGS[name].kind.form](value)
