@@ -120,11 +120,12 @@ def test_two_processes_at_once(spark, sparktree, start, out, mode, second):
     ("output", "format", "moment"),
     [
         pytest.param("out", "parquet", "glob:.sparktree-*/**/part-*", id="while a task writes"),
-        pytest.param("delta", "delta", "glob:delta/prediction=*/part-*", id="before Delta commits"),
+        pytest.param("delta", "delta", "glob:delta/prediction=[ny]*/part-*", id="before Delta commits"),
     ],
 )
 def test_a_killed_overwrite_leaves_the_earlier_result(spark, start, output, format, moment):
-    write_table(spark.range(3), output, WriteOptions(format))
+    earlier = spark.range(3).withColumn("prediction", F.lit("old"))
+    write_table(earlier, output, WriteOptions(format, partition_by=["prediction"]))
     score = f"score days --model fish.json --output {output} --overwrite --keep id --partition-by prediction"
     ends(start(moment, score), -signal.SIGKILL)
     assert read_table(spark, output).count() == 3
