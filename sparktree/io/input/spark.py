@@ -13,7 +13,7 @@ from pyspark.sql.types import StringType, StructField, StructType
 from sparktree.core.dtypes import arrow_type
 from sparktree.core.errors import SparktreeError
 from sparktree.io import catalog
-from sparktree.io.filesystem import Place, can_locate, from_uri
+from sparktree.io.filesystem import Place, can_locate, from_uri, locate
 from sparktree.io.filesystem.hadoop import escape_glob
 from sparktree.io.formats import LAKE_FORMATS, is_data_file
 from sparktree.io.input import nanoseconds
@@ -42,8 +42,10 @@ class SparkSource(Source):
         reading: ReadOptions,
     ) -> None:
         self._spark, self._place, self._is_reachable = spark, place, can_locate(data, spark)
+        # The JVM would look for a relative pattern in the folder where it was started.
+        pattern = locate(data, spark).uri if self._is_reachable and not (table or place) else data
         #: What Spark's reader is given.
-        self._address = table or (data if not place else place.uri if lake else escape_glob(place.uri))
+        self._address = table or (pattern if not place else place.uri if lake else escape_glob(place.uri))
         if table:
             if not (details := catalog.describe(spark, table)):
                 raise SparktreeError(f"There is no file or table {table}.")
