@@ -82,7 +82,9 @@ def _path(spark: SparkSession | None, text: str, writing: WriteOptions) -> Desti
     from sparktree.io.output.lake import LakeOutput
     from sparktree.io.output.spark_files import SparkFiles
 
-    return (LakeOutput if format in LAKE_FORMATS else SparkFiles)(spark, place, format, writing)
+    if format and format in LAKE_FORMATS:
+        return LakeOutput(spark, place, format, writing)
+    return SparkFiles(spark, place, format, writing)
 
 
 def _table(spark: SparkSession, name: str, writing: WriteOptions) -> Destination:

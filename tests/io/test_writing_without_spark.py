@@ -96,6 +96,13 @@ def test_text_files_are_sparks_own_byte_for_byte(frame, name, writing):
     assert content(f"arrow/{name}") == content(f"spark/{name}")
 
 
+@pytest.mark.parametrize("name", ["out.csv", "out.jsonl"])
+def test_how_a_table_is_cut_into_batches_changes_nothing(name):
+    write_table(AWKWARD, f"whole/{name}")
+    write_table(pa.Table.from_batches(AWKWARD.to_batches(3)), f"cut/{name}")
+    assert content(f"cut/{name}") == content(f"whole/{name}")
+
+
 def test_spark_and_arrow_add_to_each_others_parquet(spark, frame):
     for rows in (frame, AWKWARD, frame):
         write_table(rows, "out", WriteOptions(append=True))

@@ -19,7 +19,7 @@ from sparktree.io.output.cells import IS_JSON
 
 def as_text(values: pa.Array) -> pa.Array:
     """Returns the values as the cells of a CSV file, without quotes."""
-    kind = values.type
+    values, kind = _unsliced(values), values.type
     if pa.types.is_dictionary(kind):
         return as_text(values.dictionary).take(values.indices)
     if pa.types.is_nested(kind):
@@ -42,7 +42,7 @@ def is_flat(kind: pa.DataType) -> bool:
 
 def as_json(values: pa.Array) -> pa.Array:
     """Returns each value as JSON text."""
-    kind = values.type
+    values, kind = _unsliced(values), values.type
     if pa.types.is_dictionary(kind):
         return as_json(values.dictionary).take(values.indices)
     if pa.types.is_struct(kind):
@@ -74,6 +74,11 @@ def as_json_objects(columns: Iterable[tuple[pa.Field, pa.Array]]) -> pa.Array:
 def joined(*parts: pa.Array | str) -> pa.Array:
     """Joins the parts end to end, row by row."""
     return pc.binary_join_element_wise(*parts, "")
+
+
+def _unsliced(values: pa.Array) -> pa.Array:
+    """Copies a slice of an array, as pyarrow 14's `if_else` returns wrong bytes for a slice of strings."""
+    return pa.concat_arrays([values]) if values.offset else values
 
 
 def _join_within_rows(items: pa.Array, lists: pa.Array) -> pa.Array:
