@@ -1,4 +1,4 @@
-"""The command works outside the checkout, in a virtual environment that nobody activated."""
+"""Installed outside the checkout, in an environment that nobody activated, every kind of model works."""
 
 import csv
 import os
@@ -10,15 +10,28 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.commands import FISH_CSV, FISH_TREE
-
 CHECKOUT = Path(__file__).parents[2]
 # Nothing is downloaded or built twice: the new environment borrows this one's dependencies.
 PIP_FLAGS = ["--quiet", "--no-deps", "--no-build-isolation"]
 
+AGES = [20, 30, 60, 70] * 25
+CHURN = ["yes" if age < 40 else "no" for age in AGES]
+KINDS = {"tree": "", "forest": "--trees 5", "booster": "--boost --max-iter 5"}
+
+ON_SPARK = """
+from pyspark.sql import SparkSession
+from sparktree import BoostClassifier, ForestClassifier, TreeClassifier
+
+spark = SparkSession.builder.master("local[2]").config("spark.ui.enabled", "false").getOrCreate()
+df = spark.read.csv("customers.csv", header=True, inferSchema=True)
+for estimator in (TreeClassifier(), ForestClassifier(numTrees=5), BoostClassifier(maxIter=5)):
+    scored = estimator.setLabelCol("churn").fit(df).transform(df)
+    print(scored.where("prediction = churn").count())
+"""
+
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_train_score_and_show(origin, tmp_path):
+def test_every_kind_trains_and_scores_with_spark_and_without(origin, tmp_path):
     def run(*command, env=None):
         ended = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True, timeout=240)
         assert ended.returncode == 0, ended.stderr
@@ -36,23 +49,37 @@ def test_train_score_and_show(origin, tmp_path):
     (packages / "borrowed.pth").write_text(site.getsitepackages()[0])
     run(tmp_path / "env/bin/python", "-m", "pip", "install", *PIP_FLAGS, "--ignore-installed", package)
     assert (packages / "sparktree/cli/main.py").is_file()
-    assert all((packages / f"sparktree/render/page/page.{kind}").is_file() for kind in ("html", "css", "js"))
 
+    bare = {"PATH": str(tmp_path / "nothing"), "HOME": str(tmp_path)}
     java = Path(shutil.which("java")).resolve().parent
-    bare = {
+    with_java = bare | {
         "PATH": f"{java}:{os.defpath}",
-        "HOME": str(tmp_path),
         "JDK_JAVA_OPTIONS": "-XX:TieredStopAtLevel=1",
+        "SPARK_LOCAL_IP": "127.0.0.1",
     }
 
-    def sparktree(command):
-        return run(tmp_path / "env/bin/sparktree", *command.split(), env=bare)
+    def sparktree(command, env=bare):
+        return run(tmp_path / "env/bin/sparktree", *command.split(), env=env)
 
-    (tmp_path / "fish.csv").write_text(FISH_CSV)
-    training = sparktree("train fish.csv --label label --algorithm id3 --model fish.json --quiet")
-    assert (training.stdout, training.stderr) == ("", "")
-    assert sparktree("show fish.json --format dict").stdout == f"{FISH_TREE}\n"
-    scoring = sparktree("score fish.csv --model fish.json --output scored.csv")
-    assert (scoring.stdout, scoring.stderr) == ("", "Scoring fish.csv\nWrote 5 rows to scored.csv\n")
-    scored = csv.DictReader((tmp_path / "scored.csv").read_text().splitlines())
-    assert [row["prediction"] for row in scored] == ["yes", "yes", "no", "no", "no"]
+    def predictions(name):
+        return [row["prediction"] for row in csv.DictReader((tmp_path / name).read_text().splitlines())]
+
+    lines = [f"{age},{churn}\n" for age, churn in zip(AGES, CHURN, strict=True)]
+    (tmp_path / "customers.csv").write_text("age,churn\n" + "".join(lines))
+    for kind, flags in KINDS.items():
+        sparktree(f"train customers.csv --label churn --model {kind}.json {flags}")
+        sparktree(f"score customers.csv --model {kind}.json --output {kind}.csv")
+        assert predictions(f"{kind}.csv") == CHURN
+    assert "<script" in sparktree("show tree.json --format html").stdout
+
+    scoring = sparktree(
+        "score customers.csv --model booster.json --output spark.csv --master local[2]", with_java
+    )
+    assert (scoring.stdout, scoring.stderr) == ("", "Scoring customers.csv\nWrote 100 rows to spark.csv\n")
+    assert predictions("spark.csv") == CHURN
+
+    python = tmp_path / "env/bin/python"
+    assert (
+        run(python, "-c", ON_SPARK, env=with_java | {"PYSPARK_PYTHON": str(python)}).stdout.split()
+        == ["100"] * 3
+    )
