@@ -71,7 +71,8 @@ def business_quality(_: Shape) -> None:
 def uci_quality(_: Shape) -> None:
     """Prints the accuracy and the log loss on the UCI sets."""
     sets = [*map(load, QUALITY_SETS)]
-    compare("UCI sets, 3-fold", ["Accuracy", "Log loss"], sets, partial(folds, parts=3), classifiers())
+    title = "UCI sets, every third row"
+    compare(title, ["Accuracy", "Log loss"], sets, lambda data: [data.split()], classifiers())
 
 
 def regression_quality(_: Shape) -> None:

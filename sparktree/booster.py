@@ -40,7 +40,7 @@ class Booster(Predictor, FittedBooster):
         return scorecard(self)
 
     def to_text(self) -> str:
-        """Describes the booster's size, its validation loss and its main features."""
+        """Describes the booster's size and its main features. A notebook also shows its learning curve."""
         return forest_text(self)
 
     def _repr_html_(self) -> str:
