@@ -59,13 +59,13 @@ def test_each_line_counts_its_training_rows():
 
 
 def test_ordered_categories_get_bands_too():
-    grade = pd.Categorical(["low", "mid", "high"] * 50, ["low", "mid", "high"], ordered=True)
-    rows = pd.DataFrame({"grade": grade, "label": [0.0, 0.0, 3.0] * 50})
+    grade = pd.Categorical(["low"] * 30 + ["mid"] * 45 + ["high"] * 75, ["low", "mid", "high"], ordered=True)
+    rows = pd.DataFrame({"grade": grade, "label": [0.0] * 75 + [4.0] * 75})
     card = Booster.fit(rows, task="regression", subsamplingRate=1.0, **STUMPS).scorecard().to_pylist()
     assert [(line["condition"], round(line["points"], 2), line["rows"]) for line in card[:3]] == [
-        ("all rows", 1, 150),
-        ("grade in {low, mid}", -1, 100),
-        ("grade = high", 2, 50),
+        ("all rows", 2, 150),
+        ("grade in {low, mid}", -2, 75),
+        ("grade = high", 2, 75),
     ]
 
 

@@ -6,10 +6,12 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 
 import numpy as np
+import pyarrow.compute as pc
 
 from sparktree.core.arrays import Array, sum_by
 from sparktree.core.fitted import FittedBooster
 from sparktree.core.nodes import CUT, LEAF, MISSING, Nodes
+from sparktree.data.copies import copies_of
 from sparktree.learn.boost.folds import HELD_PARTS, split_in_lanes
 from sparktree.learn.boost.losses import Loss, Softmax, Tweedie, loss_for
 from sparktree.learn.boost.plan import Plan
@@ -34,6 +36,8 @@ _PATIENCE, _PATIENCE_SHARE = 30, 0.2
 _LEAST_FALL = 2e-4
 #: A booster with all the rows takes so many times as long to overfit as one that leaves a fold out.
 _MORE_ROUNDS_ON_ALL_ROWS = 1.2
+#: Features get importances only if the trees beat chance by so many standard deviations.
+_LEAST_DEVIATIONS = 2.5
 #: A table with too few rows to validate on gets so many rounds.
 _ROUNDS_OF_A_TINY_TABLE = 100
 
@@ -210,9 +214,19 @@ class _Run:
         return self.pool.take(np.flatnonzero(self.pool.lane == 0)) if self.pool.lane[-1] else self.pool
 
     def importances(self) -> Array:
-        """Returns each feature's share of the loss that the kept rounds removed."""
-        removed = np.maximum(np.sum(self.credits[: self.best_round], axis=0), 0)
+        """Returns each feature's share of the loss that the trees removed, or zeros if that may be luck."""
+        removed = np.maximum(np.sum(self.credits[: self.best_round], axis=0), 0) * self._beats_chance()
         return removed / (removed.sum() or 1.0)
+
+    def _beats_chance(self) -> bool:
+        """Tells whether the trees moved the validation rows toward their labels by more than luck would."""
+        if self.validation is None or self.best_margins is None:
+            return True
+        start = self.start_margins(self.validation.block).margins
+        residuals = replace(self.validation, margins=start).gradients(self.rounds.loss).residuals
+        agreement = (residuals * (self.best_margins - start)).sum(axis=0)
+        variance = (np.square(agreement) / copies_of(self.validation.block)).sum()
+        return bool(agreement.sum() > _LEAST_DEVIATIONS * np.sqrt(variance))
 
 
 def _recentred(margins: Margins, sample: Sample, loss: Loss) -> Margins:
@@ -242,7 +256,10 @@ def _band_rows(stumps: Nodes, job: Job, rows: Sample) -> list[int]:
     counts = []
     for feature in np.unique(stumps.feature[stumps.kind != LEAF]):
         by_code = np.bincount(rows.block.codes[feature], rows.counts, job.layout.widths[feature] + 1)
-        if job.table.profile.codebooks[feature].edges is not None:
+        codebook = job.table.profile.codebooks[feature]
+        if codebook.categories is not None:  # The model sorts even ordered categories by their text.
+            by_code[1:-1] = by_code[1:-1][pc.sort_indices(codebook.categories).to_numpy()]
+        else:
             cuts = np.unique(stumps.cut[(stumps.kind == CUT) & (stumps.feature == feature)])
             by_code = np.add.reduceat(by_code, [MISSING, MISSING + 1, *(cuts + 1)])
         counts += np.rint(by_code).astype(np.int64).tolist()

@@ -1,6 +1,6 @@
 """Chooses the splits of one round's trees, by running the builder on a random view of the sample.
 
-Each tree sees only some of the rows, some of the features, and some of each number's cuts. That makes it
+Each tree sees only some of the rows, some of the features, and mostly only some of a number's cuts. That makes it
 quick to grow, and makes the trees differ, so that their sum is smoother than any one of them.
 """
 
@@ -28,6 +28,8 @@ MOST_ROWS_PER_TREE = 125_000
 _FEWEST_ROWS = 40
 #: With more outputs than this, the splits are chosen on so many random mixtures of the outputs' residuals.
 _MIXTURES = 3
+#: A number keeps all its codes in this share of the trees, or a sharp edge or a thin band would be blurred.
+_UNMERGED_SHARE = 0.2
 #: A grouping of categories pays this share of the bits that name it, which is about what noise would gain.
 _GROUPING_CHARGE = 0.5
 
@@ -105,7 +107,8 @@ class _FeatureView:
     def __init__(self, layout: Layout, plan: Plan, random: np.random.Generator) -> None:
         self.features = np.sort(random.choice(len(layout.widths), plan.features, replace=False))
         self.categorical, known_codes = layout.categorical[self.features], layout.widths[self.features] - 1
-        codes_per_bin = np.where(self.categorical, 1, np.maximum(known_codes / plan.bins, 1))
+        is_whole = self.categorical | (random.random(plan.features) < _UNMERGED_SHARE)
+        codes_per_bin = np.where(is_whole, 1, np.maximum(known_codes / plan.bins, 1))
         self._bits = np.ceil(np.log2(codes_per_bin)).astype(np.int64)
         self._short_by = random.integers(1 << self._bits)
         self.widths = ((known_codes - 1 + self._short_by) >> self._bits) + 2
