@@ -21,10 +21,10 @@ from pyspark.sql import DataFrame
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.datasets import BUSINESS_SETS, QUALITY_SETS, business, load, regression_sets
+from benchmarks.datasets import BUSINESS_SETS, QUALITY_SETS, Dataset, business, load, regression_sets
 from benchmarks.measure import Measured, in_turns, markdown
 from benchmarks.mllib import assembly
-from benchmarks.quality import Answers, Learner, by_set, compare, folds, ours
+from benchmarks.quality import Answers, Learner, by_set, folds, ours
 from benchmarks.session import local_session
 from benchmarks.tables import SHAPES, Shape
 from sparktree import BoostClassifier, Booster, Forest, SparktreeWarning
@@ -43,7 +43,7 @@ def on_categories(estimator: Any) -> Learner:
         both.columns = [f"column{at}" for at in range(both.shape[1])]  # LightGBM refuses some names.
         known = both[: len(training)].dropna(axis=1, how="all")
         model, fresh = estimator.fit(known, training[label].to_pylist()), both[len(training) :][known.columns]
-        # The table of results also has a column of leaves, which is of no interest for boosting.
+        # The leaves are not counted, since no table here shows them.
         if hasattr(model, "classes_"):
             return Answers(model.classes_.tolist(), model.predict_proba(fresh), 1)
         return Answers([], model.predict(fresh), 1)
@@ -59,6 +59,15 @@ def classifiers() -> dict[str, Learner]:
         "LightGBM": on_categories(LGBMClassifier(verbose=-1)),
         "HistGradientBoosting": on_categories(HistGradientBoostingClassifier(random_state=0)),
     }
+
+
+def compare(
+    title: str, figures: list[str], sets: list[Dataset], split: Any, learners: dict[str, Learner]
+) -> None:
+    """Prints each learner's mean figures over the sets."""
+    means = {name: by_set(learner, sets, split)[figures].mean() for name, learner in learners.items()}
+    rows = [[name, *(f"{each:.4f}" for each in own)] for name, own in means.items()]
+    print(markdown([title, *figures], rows), flush=True)
 
 
 def business_quality(_: Shape) -> None:

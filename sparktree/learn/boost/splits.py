@@ -1,7 +1,7 @@
 """Chooses the splits of one round's trees, by running the builder on a random view of the sample.
 
-Each tree sees only some of the rows, some of the features, and mostly only some of a number's cuts. That makes it
-quick to grow, and makes the trees differ, so that their sum is smoother than any one of them.
+Each tree sees only some of the rows, some of the features, and mostly only some of a number's cuts. That
+makes it quick to grow, and makes the trees differ, so that their sum is smoother than any one of them.
 """
 
 from dataclasses import replace
