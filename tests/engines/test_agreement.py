@@ -83,11 +83,12 @@ def as_pmml_takes(value):
     return str(value) if isinstance(value, dt.date | Decimal) else value
 
 
+@pytest.mark.parametrize("scorers", [ON_SPARK, ELSEWHERE], ids=["on Spark", "elsewhere"])
 @every_case()
-def test_every_scorer_agrees_with_predict(check, kind, shape, seed):
-    table, model = trained(kind, shape, seed, rows=400)
+def test_every_scorer_agrees_with_predict(check, kind, shape, seed, scorers):
+    table, model = trained(kind, shape, seed, rows=300)
     rows = with_awkward_rows(model, table[:30], 70, seed)
-    for scorer in ON_SPARK + ELSEWHERE:
+    for scorer in scorers:
         check(scorer, model, rows)
 
 
