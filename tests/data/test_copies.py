@@ -1,8 +1,10 @@
 """Telling clones, such as oversampling makes, from rows that are equal by chance."""
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
+from sparktree import Tree
 from sparktree.data.block import Block
 from sparktree.data.copies import find_clone_limit, hold_out, merge_copies, row_hashes
 from sparktree.data.encode import Codebook
@@ -31,3 +33,13 @@ def test_the_customers_of_one_shop_fall_on_both_sides(columns, noisy):
     shop = random.integers(200, size=16_000)
     codes = np.stack([random.permutation(200)[shop] + 1 for _ in range(columns)])
     assert held_out_rows_that_are_also_kept(codes, random.random(16_000) < 0.5 if noisy else shop < 90) == 1
+
+
+def test_validation_rows_prune_the_noise_that_oversampling_repeats():
+    random = np.random.default_rng(0)
+    table = pa.table({name: random.random(1000) for name in "abc"} | {"label": random.random(1000) < 0.1})
+    oversampled = table.take(np.arange(1000).repeat(np.where(table["label"], 5, 1)))
+    grown, pruned = (
+        Tree.fit(oversampled, algorithm="cart", pruning=each) for each in ("none", "reduced_error")
+    )
+    assert pruned.num_leaves < grown.num_leaves / 3
