@@ -80,7 +80,8 @@ class OutOfBag:
         """
         if not self._has_signal(of_nodes):
             return np.zeros(features)
-        nodes, (row, node, share) = self._nodes, self.votes.ends
+        nodes, ends = self._nodes, self.votes.ends
+        row, node, share = ends.row, ends.node, ends.weights()
         answers, weight = of_nodes / self._objective.unit, share * self.weights.take(row)
         at_ends = np.bincount(node, weight, len(nodes))
         label_sums = np.stack(

@@ -36,7 +36,7 @@ class Votes:
 
         A row that every tree drew gets zeros.
         """
-        row, node, weight = self.ends
+        row, node, weight = self.ends.row, self.ends.node, self.ends.weights()
         sums = [np.bincount(row, column.take(node) * weight, len(self.voters)) for column in of_nodes.T]
         answers = np.stack(sums, axis=1).astype(np.float64, copy=False)
         if not are_probabilities:
