@@ -21,7 +21,7 @@ from sparktree.learn.holdout import holds_out_a_share
 from sparktree.learn.in_memory import MemoryTable, encode_pieces
 from sparktree.settings import Settings
 from sparktree.spark.blocks import Blocks, slots_of_session
-from sparktree.spark.compat import on_interrupt
+from sparktree.spark.compat import on_interrupt, with_usual_partitions
 from sparktree.spark.passes import TASK_BYTES, Partitions, Passes
 from sparktree.spark.scratch import scratch_folder
 from sparktree.spark.sources.choice import read_with
@@ -111,6 +111,7 @@ def _read_and_summarise(scan: ColumnScan, source: Source) -> _Reading:
     """Makes the first pass. What the JVM computes in it is kept, so that the query runs only once."""
     results = source.parts.map(partial(_summarise, scan, source.fetch, source.is_computed))
     if source.is_computed:
+        results = replace(results, df=with_usual_partitions(results.df, results.tasks))
         results = results.cached(StorageLevel.DISK_ONLY)
         source = source._replace(parts=results.where(f"key = {_PART}"))
 

@@ -2,7 +2,12 @@
 
 from sparktree.spark.compat.executors import explain_failure, forget_zip_finders, ship_package
 from sparktree.spark.compat.jobs import on_interrupt, run_job
-from sparktree.spark.compat.partitions import partition_by_key, tasks_for, tasks_for_bytes
+from sparktree.spark.compat.partitions import (
+    partition_by_key,
+    tasks_for,
+    tasks_for_bytes,
+    with_usual_partitions,
+)
 from sparktree.spark.compat.plans import FileScan, FileSplit, file_scan
 from sparktree.spark.compat.session import (
     Shared,
@@ -43,4 +48,5 @@ __all__ = [
     "tasks_for",
     "tasks_for_bytes",
     "to_vector",
+    "with_usual_partitions",
 ]

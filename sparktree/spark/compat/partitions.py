@@ -1,15 +1,20 @@
 """How many partitions there are, and which rows go to which."""
 
+import re
+from typing import Any
+
 import numpy as np
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from sparktree.core.arrays import Array
-from sparktree.spark.compat.session import is_connect, task_slots
+from sparktree.spark.compat.session import is_connect, server_version, task_slots
 
 #: Of a table as Spark estimates it, which for files is their size.
 _BYTES_PER_TASK = 256 * 2**20
 _MOST_ROUNDS_OF_TASKS = 8
+#: Where the number of slots is not known.
+_ASSUMED_TASKS = 64
 
 
 def tasks_for(df: DataFrame) -> int | None:
@@ -28,6 +33,22 @@ def tasks_for_bytes(spark: SparkSession, size: int) -> int:
     """Returns how many tasks should share so many bytes: few, since each has a cost, and in whole rounds."""
     slots = task_slots(spark) or 1
     return slots * (1 + size // (slots * _BYTES_PER_TASK))
+
+
+def with_usual_partitions(df: DataFrame, tasks: int | None) -> DataFrame:
+    """Returns the same rows in a form that can be cached without changing what the query draws at random.
+
+    Spark 3.5 partitions the last stage of a cached query otherwise than that of a collected one. So a
+    `randomSplit` after a shuffle would draw other rows than the user sees, unless one more stage follows.
+    Later versions have a setting for this, which `cached` uses.
+    """
+    if server_version(df.sparkSession) >= (4, 0):
+        return df
+    query: Any = df
+    plan = (
+        query._explain_string() if is_connect(df.sparkSession) else query._jdf.queryExecution().simpleString()
+    )
+    return df.repartition(tasks or _ASSUMED_TASKS) if re.search(r"\bExchange\b", plan) else df
 
 
 def partition_by_key(df: DataFrame, keys: int) -> DataFrame:
