@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.spark_reading import JVM, NAMED_ROWS, assert_reads_as_spark_does, way_taken
+from tests.support.spark_reading import JVM, NAMED_ROWS, WHOLE_FILES, assert_reads_as_spark_does, way_taken
 
 ROWS = "SELECT double(id) AS x, double(id % 7) AS z, concat('p ', id % 2) AS part, id % 3 AS label"
 #: With these, a deletion leaves the rows in their files.
@@ -36,6 +36,14 @@ def test_deleted_rows_are_not_trained_on(spark, create, said, format):
     for df in (spark.table(table), spark.table(table).where("x > 50").selectExpr("x", "z > 2 AS label")):
         assert_reads_as_spark_does(df)
         assert way_taken(said) == NAMED_ROWS
+
+
+def test_a_delta_table_that_rewrites_its_files_is_read_from_the_current_ones(spark, create, said):
+    table = create("delta", "'delta.enableDeletionVectors' = 'false'")
+    spark.sql(f"DELETE FROM {table} WHERE z = 3")
+    for df, way in ((spark.table(table), WHOLE_FILES), (spark.table(table).where("x > 50"), JVM)):
+        assert_reads_as_spark_does(df)
+        assert way_taken(said) == way
 
 
 def test_iceberg_columns_that_swapped_names_keep_their_values(spark, create):

@@ -110,6 +110,8 @@ def _parquet_or_delta(scan: Any) -> FileScan | None:
     is_delta = _class_of(file_format) == _DELTA and file_format.columnMappingMode().name() == "none"
     if not (is_parquet or is_delta) or "parquet.field.id" in schema:  # Spark may find such columns by id.
         return None
+    # Delta offers a row's position only in tables whose files may hold deleted rows.
+    has_positions = any(field.name() == "row_index" for field in _items(file_format.metadataSchemaFields()))
     splits = list(_splits(scan, relation.partitionSchema()))
     s3_settings = {}
     if any(split.uri.startswith("s3a:") for split in splits):
@@ -118,9 +120,8 @@ def _parquet_or_delta(scan: Any) -> FileScan | None:
     return FileScan(
         stored_names=[field["name"] for field in json.loads(schema)["fields"]],
         splits=splits,
-        # Only Delta knows which of a file's rows were deleted.
-        is_whole=is_parquet and scan.dataFilters().isEmpty(),
-        row_names=("_metadata.file_path", "_metadata.row_index"),
+        is_whole=(is_parquet or not has_positions) and scan.dataFilters().isEmpty(),
+        row_names=("_metadata.file_path", "_metadata.row_index") if has_positions else (),
         options={pair._1().lower(): pair._2() for pair in _items(relation.options())},
         s3_settings=s3_settings,
         field_ids={},

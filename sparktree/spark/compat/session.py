@@ -57,8 +57,10 @@ def runs_here(spark: SparkSession) -> bool:
 
 def shared_disk(spark: SparkSession) -> str | None:
     """Returns a folder that this process and every task can write to, or None if none is known."""
-    if session_setting(spark, "spark.io.encryption.enabled") == "true":  # Only Spark can encrypt for Spark.
-        return None
+    # Given no default, a Connect server would log an error for a setting that nobody has set.
+    with suppress(PySparkException):
+        if str(spark.conf.get("spark.io.encryption.enabled", "false")).lower() == "true":
+            return None  # The user wants all that Spark spills to be encrypted, and these files would not be.
     if runs_here(spark):
         return SparkFiles.getRootDirectory()  # Spark deletes this folder even if Python is killed.
     return tempfile.gettempdir() if is_connect(spark) and _server_runs_here(spark) else None
