@@ -65,7 +65,7 @@ def table_columns(
 
 def char_lengths(fields: Iterable[StructField], declared_above: str = "") -> dict[tuple[str, ...], int]:
     """Finds the CHAR columns and struct fields, which Spark pads with spaces. Returns lengths by path."""
-    lengths = {}
+    lengths: dict[tuple[str, ...], int] = {}
     for field in fields:
         declared = f"{field.name}:{field.metadata.get(_DECLARED_TYPE) or field.dataType.simpleString()}"
         declared = f"<{declared},{declared_above.replace('`', '')}"

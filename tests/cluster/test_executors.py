@@ -155,7 +155,7 @@ def fit_through_a_kill(estimator, rows, cluster, stages, is_wanted):
 
 
 def test_an_executor_killed_while_counting_changes_no_tree(spark, cluster, reference, stages):
-    """Through the JVM, so that the cached rows are lost too."""
+    """Behind a filter, so that the cache of the rows that Spark named is lost too."""
     rows = spark.read.parquet(reference.table).where("label IS NOT NULL")
     model = fit_through_a_kill(TreeClassifier(memoryBudget=1), rows, cluster, stages, is_counting)
     assert model.tree.to_json().encode() == reference.model.read_bytes()

@@ -52,7 +52,7 @@ def driver_jvm(spark: SparkSession) -> Any | None:
 
 def runs_here(spark: SparkSession) -> bool:
     """Tells whether the tasks are known to run on this machine, and so see the files that Python sees."""
-    return not is_connect(spark) and _LOCAL_MASTER.fullmatch(spark.sparkContext.master) is not None
+    return not is_connect(spark) and _LOCAL_MASTER.fullmatch(str(spark.sparkContext.master)) is not None
 
 
 def shared_disk(spark: SparkSession) -> str | None:
