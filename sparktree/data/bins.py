@@ -34,7 +34,7 @@ def bin_edges(values: Array, counts: Array, changes: list[tuple[Any, Any]], bins
     """
     if len(values) < 2:
         return values
-    at_changes = _edges_beside(*np.array(changes, values.dtype).T, family) if changes else values[:0]
+    at_changes = _edges_beside(np.array(changes, values.dtype), family) if changes else values[:0]
     in_tails = _tail_positions(counts, _TAIL_EDGES[: bins // _BINS_PER_EXTRA] * counts.sum() / bins)
     last = np.union1d(in_tails, _even_positions(counts, bins - len(at_changes) - len(in_tails)))
     # An edge may move by a small part of its bins, to reach a rounder number.
@@ -63,8 +63,9 @@ def _tail_positions(counts: Array, rows: Array) -> Array:
     return np.unique(np.concatenate([from_below, from_above]).clip(0, len(counts) - 2))
 
 
-def _edges_beside(low: Array, high: Array, family: str) -> Array:
+def _edges_beside(pairs: Array, family: str) -> Array:
     """One edge close to each of two sampled values, since the change may lie anywhere between them."""
+    low, high = pairs.T
     near = (
         np.maximum(high // 16 - low // 16, 1)
         if low.dtype.kind == "i"

@@ -41,7 +41,7 @@ class TableColumn(NamedTuple):
 
 def table_columns(table: pa.Table) -> Iterator[TableColumn]:
     """Lists the columns of an Arrow table, with the order of each ordered categorical."""
-    ordered = {
+    ordered: dict[tuple[str, ...], tuple[str, ...]] = {
         (field.name,): tuple(pc.unique(in_one_piece(values).dictionary).drop_null().to_pylist())
         for field, values in zip(table.schema, table.columns, strict=True)
         if pa.types.is_dictionary(field.type) and field.type.ordered and _dtype(field.type) == "string"

@@ -133,6 +133,6 @@ def _as_split(opening: Opening, batch: Batch, job: Job) -> Splits:
         )
     else:
         codes = np.array([[opening.last_code, cells.code[is_second][0]]])
-        sides = (cells.stats[:, side].sum(axis=1, keepdims=True) for side in (~is_second, is_second))
-        branches = Branches.in_two(codes, *sides, cells.missing, zero)
+        left, right = (cells.stats[:, side].sum(axis=1, keepdims=True) for side in (~is_second, is_second))
+        branches = Branches.in_two(codes, left, right, cells.missing, zero)
     return Splits(GROUPS if is_categorical else CUT, zero, cells.feature, branches)

@@ -43,7 +43,7 @@ def find_opening(
     """
     rows = _Rows(label_groups(sample.labels, regression), copies_of(sample))
     codes = sample.codes[features].astype(np.int64)
-    numeric = np.flatnonzero(~categorical[features])
+    numeric = np.flatnonzero(~categorical[features]).tolist()
     findings = [_best_band(at, codes[at], rows, len(numeric)) for at in numeric] + _best_pair(codes, rows)
     best = max(findings, key=lambda each: each.bits, default=None)
     if best is None or best.bits <= 0:
@@ -58,7 +58,7 @@ class _Rows(NamedTuple):
     groups: Array
     copies: Array
 
-    def count(self, cell: Array, cells: int) -> Array:
+    def by_cell(self, cell: Array, cells: int) -> Array:
         """The rows of each label group in each cell, as (groups, cells). `cell` may be (features, rows)."""
         groups = self.groups.max() + 1
         index = self.groups * cells + cell
@@ -84,7 +84,7 @@ def _best_band(feature: int, codes: Array, rows: _Rows, features: int) -> _Findi
     part = _equal_parts(codes, rows.copies, max(len(codes) // _ROWS_PER_PART, _FEWEST_PARTS))
     part = np.cumsum(np.bincount(part) > 0)[part] - 1  # Parts without rows are left out.
     parts = int(part.max()) + 1
-    below = np.cumsum(rows.count(part + 1, parts + 1), axis=1)
+    below = np.cumsum(rows.by_cell(part + 1, parts + 1), axis=1)
     widths = 2 ** np.arange(parts.bit_length())
     strides = np.maximum(widths // 2, 1)
     bands = (parts - widths) // strides + 1
@@ -105,7 +105,7 @@ def _best_pair(codes: Array, rows: _Rows) -> list[_Finding]:
     parts = np.array([_equal_parts(each, rows.copies, _PARTS) for each in codes])
     first, second = np.triu_indices(len(codes), 1)
     cell = parts[first, :used] * _PARTS + parts[second, :used] + _PARTS**2 * np.arange(pairs)[:, None]
-    counts = _Rows(rows.groups[:used], rows.copies[:used]).count(cell, _PARTS**2 * pairs)
+    counts = _Rows(rows.groups[:used], rows.copies[:used]).by_cell(cell, _PARTS**2 * pairs)
     counts = counts.reshape(len(counts), pairs, _PARTS**2)
     saved = _bits(counts.sum(axis=2)) - _bits(counts).sum(axis=1)
     freedom = (counts.any(axis=0).sum(axis=1) - 1) * (len(counts) - 1)
@@ -117,7 +117,7 @@ def _best_pair(codes: Array, rows: _Rows) -> list[_Finding]:
 def _best_cut(codes: Array, context: Array, rows: _Rows, min_rows: float) -> tuple[float, int]:
     """The bits saved by the best cut of rows that `context` parts too, and the last code on its left."""
     values, position = np.unique(codes, return_inverse=True)
-    counts = rows.count(context * len(values) + position, _PARTS * len(values))
+    counts = rows.by_cell(context * len(values) + position, _PARTS * len(values))
     below = np.cumsum(counts.reshape(len(counts), _PARTS, len(values)), axis=2)
     above, whole = below[..., -1:] - below, below[..., -1].sum(axis=1, keepdims=True)
     saved = _bits(whole) - (_bits(below) + _bits(above)).sum(axis=0)
