@@ -76,8 +76,9 @@ class Tables:
 
     def _link(self, nodes: Array, offsets: Array | int, branches: Array | int) -> None:
         """Makes these offsets of these nodes' splits lead down these branches."""
-        children = self._nodes.first_child[nodes] + branches
-        self.next[self.first[self.positions[nodes]] + offsets] = self.positions[children]
+        children: Array = self._nodes.first_child[nodes] + branches
+        entries: Array = self.first[self.positions[nodes]] + offsets
+        self.next[entries] = self.positions[children]
 
     def _cuts(self, model: FittedModel, compared: Array) -> Array:
         """A split that asks whether a value is missing cuts at 0, below the 1 of a value that is present."""
