@@ -26,7 +26,7 @@ class AnyTable:
             raise SparktreeError("`columns` names the values of a list of lists. A DataFrame has its own.")
         if self._is_spark and rows.isStreaming:
             raise SparktreeError("This needs a table that ends, not a streaming DataFrame.")
-        self._rows = rows if self._is_spark else named_columns(rows, columns)
+        self._rows: Any = rows if self._is_spark else named_columns(rows, columns)
         self.names: list[str] = rows.columns if self._is_spark else self._rows.names
         if not self.names:
             raise SparktreeError("The table has no rows.")
