@@ -18,6 +18,8 @@ class Algorithm:
     regresses: bool = False
     #: A number with fewer distinct values than this is a category.
     fewest_numbers: int = 0
+    #: By default, a number with at most this many distinct values is never binned, however large the table.
+    most_exact_numbers: int = 0
     #: A branch per category, or two groups of categories.
     multiway: bool = False
     #: Choose a split by its gain ratio, and not by its gain.
@@ -70,6 +72,7 @@ ALGORITHMS = {
     "c45": Algorithm(
         pruning="error",
         raises_subtrees=True,
+        most_exact_numbers=2_000,
         multiway=True,
         by_ratio=True,
         many_categories=0.3,

@@ -207,7 +207,8 @@ def _settle(
     if values.is_complete and feature.family in NUMBERS and len(numbers) < settings.method.fewest_numbers:
         categories = tuple(to_values(numbers.tolist(), feature.dtype))
         return replace(feature, categorical=True, values=categories), Codebook(at, edges=numbers)
-    if values.is_complete and (not bins or len(numbers) <= bins):
+    most_exact = max(bins, settings.method.most_exact_numbers) if settings.maxBins is None else bins
+    if values.is_complete and (not bins or len(numbers) <= most_exact):
         return feature, Codebook(at, edges=numbers)
     edges = bin_edges(numbers, values.rows, values.changes, bins, feature.family)
     return feature, Codebook(at, edges=edges, exact=False)

@@ -208,3 +208,9 @@ def test_cart_prefers_a_real_feature_to_a_vast_column_but_can_still_use_it():
     table = pa.table({"vast": vast.astype(str), "x": x, "label": (x > 0) ^ (random.random(3000) < 0.35)})
     assert fit(table, algorithm="cart", maxDepth=1).split_at(0).feature.name == "x"
     assert fit(table.drop_columns("x"), algorithm="cart", maxDepth=1).num_leaves == 2
+
+
+def test_c45_tries_every_value_of_a_coarse_column_in_a_large_table():
+    minute = np.arange(120_000) % 1440
+    table = {"minute": minute, "label": np.random.default_rng(0).random(120_000) < 0.3 + 0.4 * (minute > 617)}
+    assert Tree.fit(table, algorithm="c45", maxDepth=1).root.split.threshold == 617
