@@ -40,7 +40,7 @@ def pages():
 @pytest.mark.parametrize("kind", ["two classes", "eight classes", "regression"])
 def test_nothing_is_hidden_on_a_phone_on_a_desk_or_on_paper(visit, pages, kind):
     page = visit(pages[kind][2])
-    for width in (1920, 768, 360):
+    for width in (1920, 1100, 768, 360):
         page.resize(width, 800)
         assert page.hidden_sideways("html, .scrolls") == 0
     printed = " ".join(page.printed().split())
