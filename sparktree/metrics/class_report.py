@@ -225,4 +225,5 @@ class ClassificationReport(Report):
 
 
 def _matrix_cell(rows: float, style: str, share_of_class: float) -> Cell:
-    return Cell(count(rows), style=style, short=f"{share_of_class:.0%}" if rows else "0")
+    short = f"{share_of_class:.0%}" if share_of_class >= 0.01 else "<1%" if rows else "0"
+    return Cell(count(rows), style=style, short=short)
