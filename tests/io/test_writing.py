@@ -4,6 +4,7 @@ import base64
 import csv
 import gzip
 import sys
+from contextlib import ExitStack
 from unittest.mock import Mock
 
 import pytest
@@ -178,3 +179,15 @@ def test_a_retry_registers_the_partitions_of_a_job_that_died_after_publishing(sp
     assert not write_table(rows, "table:io_retried", writing)
     same(spark.table("io_retried"), rows)
     spark.sql("DROP TABLE io_retried")
+
+
+@pytest.mark.parametrize("format", ["parquet", "orc"])
+def test_an_append_that_died_after_publishing_is_known_by_its_files(spark, rows, format):
+    append = WriteOptions(format, append=True)
+    with pytest.raises(KeyboardInterrupt), ExitStack() as cleanup:
+        find_output(spark, "out", append, []).write(rows, lambda _: None, cleanup)
+        raise KeyboardInterrupt
+    assert write_table(rows.limit(1), "out", append)
+    assert not write_table(rows, "out", append)
+    assert read_table(spark, "out").count() == 3
+    assert write_table(rows, "out", append)  # The last run reported success, so this is a new append.

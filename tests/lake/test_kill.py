@@ -84,7 +84,8 @@ def test_an_append_killed_just_after_publishing_and_run_again(spark, sparktree, 
     ends(start("shutil.rmtree", f"{DAILY} {out} --append --where dt=3"), -signal.SIGKILL)
     monkeypatch.setattr(staging, "LEASE", 5)
     sparktree(f"{DAILY} {out} --append --where dt=4")
-    assert "Nothing was written" in sparktree(f"{DAILY} {out} --append --where dt=3").err
+    again = sparktree(f"{DAILY} {out} --append --where dt=3", on_spark=False)  # As the killed job ran.
+    assert "Nothing was written" in again.err
     assert_each_row_once(spark, out, [1, 2, 3, 4])
 
 

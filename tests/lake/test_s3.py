@@ -72,9 +72,7 @@ def test_a_failed_move_keeps_the_earlier_result(spark, bucket, monkeypatch):
     assert spark.read.parquet(f"{bucket}/out").count() == 3
 
 
-@pytest.mark.parametrize(
-    ("format", "source"), [("parquet", "in the tasks"), ("delta", "at the rows that Spark names")]
-)
+@pytest.mark.parametrize(("format", "source"), [("parquet", "in the tasks"), ("delta", "through the JVM")])
 def test_tasks_read_plain_parquet_themselves(spark, sparktree, bucket, format, source):
     write_table(read_table(spark, f"{bucket}/fish.csv"), f"{bucket}/fish", WriteOptions(format))
     train = f"train {bucket}/fish --label label --algorithm id3 --model m.json"
