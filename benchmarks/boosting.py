@@ -133,7 +133,9 @@ def in_memory(shape: Shape) -> None:
     table, fresh = pq.read_table(shape.parquet()), shape.fresh().table()
     frame = table.to_pandas(strings_to_categorical=True)
     labels = frame.pop("label") == "b"
-    rival = LGBMClassifier(num_leaves=_LEAVES, learning_rate=_STEP, n_jobs=pa.cpu_count(), verbose=-1)
+    rival = LGBMClassifier(
+        n_estimators=_ROUNDS, num_leaves=_LEAVES, learning_rate=_STEP, n_jobs=pa.cpu_count(), verbose=-1
+    )
     mine, theirs = in_turns([lambda: Booster.fit(table, **_SETTINGS), lambda: rival.fit(frame, labels)], 1)
     predicted = rival.predict_proba(fresh.drop_columns(["label"]).to_pandas(strings_to_categorical=True))
     aucs = auc_of(mine.result, fresh), roc_auc_score(fresh["label"].to_pylist(), np.array(predicted)[:, 1])
