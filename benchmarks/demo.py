@@ -22,8 +22,9 @@ def main() -> None:
         start = time.perf_counter()
         models[name] = estimator(labelCol="late").fit(training)
         seconds = time.perf_counter() - start
-        figures = evaluate(models[name], test)
-        print(f"{name:8} AUC {figures.auc:.3f}, accuracy {figures.accuracy:.3f}, trained in {seconds:.0f} s")
+        metrics = evaluate(models[name], test).metrics
+        auc, accuracy = metrics["auc"], metrics["accuracy"]
+        print(f"{name:8} AUC {auc:.3f}, accuracy {accuracy:.3f}, trained in {seconds:.0f} s")
 
     tree = models["tree"].tree
     print(f"\nThe top of the tree:\n\n{tree.to_text(max_depth=2)}")

@@ -49,7 +49,8 @@ class _Estimator(BaseEstimator):
 
         def __init__(self: _Estimator, **settings: Any) -> None:
             signature.bind(self, **settings)
-            vars(self).update(defaults | settings)
+            for name, value in (defaults | settings).items():
+                setattr(self, name, value)
 
         keyword = inspect.Parameter.KEYWORD_ONLY
         keywords = [inspect.Parameter(name, keyword, default=value) for name, value in defaults.items()]
@@ -57,7 +58,7 @@ class _Estimator(BaseEstimator):
             [inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY), *keywords]
         )
         __init__.__signature__ = signature  # type: ignore[attr-defined]
-        cls.__init__ = __init__  # type: ignore[method-assign]
+        cls.__init__ = __init__  # type: ignore[method-assign, assignment]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
         """Trains on a pandas, polars or Arrow table as it is, or on an array, and returns this estimator.

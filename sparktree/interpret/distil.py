@@ -106,7 +106,7 @@ def _grow_splits(model: FittedModel, sample: Sample, max_leaves: int) -> Tree:
         positions, labels = np.repeat(np.arange(len(sample)), likeliest.shape[1]), likeliest.ravel()
         weights = sample.weights[positions] * answers[positions, labels]
         positive = model.positive_index if model.positive_index in labels[weights > 0] else None
-        task = {"impurity": "entropy", "positiveClass": positive}
+        task: dict[str, Any] = {"impurity": "entropy", "positiveClass": positive}
     else:
         positions, labels, weights = np.arange(len(sample)), answers[:, 0], sample.weights
         task = {"task": "regression"}

@@ -10,7 +10,7 @@ from __future__ import annotations
 import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -58,8 +58,14 @@ class Sample:
     def take(self, rows: Array) -> Sample:
         """Returns the rows at these positions."""
         values = {name: column.take(rows) for name, column in self.values.items()}
-        arrays = (each[rows] for each in (self.labels, self.frequencies, self.weights, self.hashes))
-        return Sample(values, *arrays, is_whole=self.is_whole)
+        return Sample(
+            values,
+            self.labels[rows],
+            self.frequencies[rows],
+            self.weights[rows],
+            self.hashes[rows],
+            self.is_whole,
+        )
 
     def scaled(self, factors: Array) -> Sample:
         """Returns the same rows, each standing for so many times as much."""
@@ -104,7 +110,7 @@ def sample_rows(
     own = outcomes.features(label, table.names, table.dtype)
     features = list({feature.name: feature for feature in (*model.used_features, *also)}.values())
 
-    stored, totals = table.reduce(own, partial(_count_strata, outcomes, label), sum)  # type: ignore[arg-type]
+    stored, totals = table.reduce(own, partial(_count_strata, outcomes, label), partial(reduce, np.add))
     if not totals.any():
         raise SparktreeError("The table has no rows.")
     size = min(MOST_ROWS, MOST_CELLS // max(1, len(features)))
