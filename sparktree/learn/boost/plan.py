@@ -47,7 +47,8 @@ class Plan:
     #: The share of a sample's rows, and the number of features, that each tree draws.
     row_share: float
     features: int
-    #: About how many bins of each number one tree sees. A user who sets `maxBins` gets them all.
+    #: About how many bins of each number one tree sees. It sees them all if `maxBins` is set, and so
+    #: does a stump, so that a scorecard has few bands with sharp edges.
     bins: float
 
     @classmethod
@@ -85,7 +86,7 @@ class Plan:
             counts_rows=settings.minInstancesPerNode is not None,
             row_share=settings.subsamplingRate or by_size(_ROW_SHARES),
             features=drawn,
-            bins=by_size(_BINS) if settings.maxBins is None else math.inf,
+            bins=by_size(_BINS) if settings.maxBins is None and depth > 1 else math.inf,
         )
 
     def step(self, rounds_done: int) -> float:
