@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pyarrow as pa
 
-from sparktree.core.errors import TreeOnlyError
 from sparktree.core.fitted import FittedBooster
+from sparktree.ensemble import Ensemble
 from sparktree.explain.scorecard import scorecard
-from sparktree.predictor import Predictor, lists_settings
-from sparktree.render.summary import forest_html, forest_text
-from sparktree.tree import Tree
+from sparktree.predictor import lists_settings
 
 
-class Booster(Predictor, FittedBooster):
+class Booster(Ensemble, FittedBooster):
     """Gradient-boosted trees that need no Spark and no Java."""
 
     @classmethod
@@ -38,21 +36,3 @@ class Booster(Predictor, FittedBooster):
         each feature whose condition it meets. For two classes, that is the log odds of the positive class.
         """
         return scorecard(self)
-
-    def to_text(self) -> str:
-        """Describes the booster's size and its main features. A notebook also shows its learning curve."""
-        return forest_text(self)
-
-    def _repr_html_(self) -> str:
-        return forest_html(self)
-
-    def __repr__(self) -> str:
-        size = f"trees={self.num_trees}, depth={self.depth}, leaves={self.num_leaves}"
-        return f"Booster(label={self.spec.label.name!r}, {size})"
-
-    if not TYPE_CHECKING:  # A type checker should still find a misspelt name.
-
-        def __getattr__(self, name: str) -> Any:
-            if not name.startswith("_") and hasattr(Tree, name):
-                raise TreeOnlyError(name)
-            return object.__getattribute__(self, name)

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from sparktree.core.errors import TreeOnlyError
 from sparktree.core.fitted import FittedForest
+from sparktree.ensemble import Ensemble
 from sparktree.explain.display import counted
-from sparktree.predictor import Predictor, lists_settings
-from sparktree.render.summary import forest_html, forest_text
+from sparktree.predictor import lists_settings
 from sparktree.settings import SETTINGS
 from sparktree.tree import Tree
 
 
-class Forest(Predictor, FittedForest):
+class Forest(Ensemble, FittedForest):
     """A random forest that needs no Spark and no Java. It is also a sequence of Trees."""
 
     @classmethod
@@ -65,24 +64,6 @@ class Forest(Predictor, FittedForest):
 
     def __len__(self) -> int:
         return self.num_trees
-
-    def to_text(self) -> str:
-        """Returns the forest's size, its out-of-bag figures and its main features."""
-        return forest_text(self)
-
-    def _repr_html_(self) -> str:
-        return forest_html(self)
-
-    def __repr__(self) -> str:
-        size = f"trees={len(self)}, depth={self.depth}, leaves={self.num_leaves}"
-        return f"Forest(label={self.spec.label.name!r}, {size})"
-
-    if not TYPE_CHECKING:  # A type checker should still find a misspelt name.
-
-        def __getattr__(self, name: str) -> Any:
-            if not name.startswith("_") and hasattr(Tree, name):
-                raise TreeOnlyError(name)
-            return object.__getattribute__(self, name)
 
 
 def _decision_of(forest: Forest) -> Any:

@@ -5,20 +5,10 @@ from sparktree.explain.captions import headline
 from sparktree.explain.display import number, percent, printable, show
 from sparktree.explain.importances import feature_importances
 from sparktree.render.charts import GREY, Axis, Chart, Mark, Series
-from sparktree.render.sections import Cell, Section, as_fragment, as_text
+from sparktree.render.sections import Cell, Section
 
 _MOST_FEATURES = 15
 _OUT_OF_BAG = "oob_"
-
-
-def forest_text(model: FittedModel) -> str:
-    """Returns the summary as text."""
-    return as_text(_sections(model))
-
-
-def forest_html(model: FittedModel) -> str:
-    """Returns the summary as HTML for a notebook, with a booster's learning curve."""
-    return as_fragment(_sections(model))
 
 
 def training_sections(model: FittedModel) -> list[Section]:
@@ -44,7 +34,8 @@ def training_sections(model: FittedModel) -> list[Section]:
     return sections
 
 
-def _sections(model: FittedModel) -> list[Section]:
+def summary_sections(model: FittedModel) -> list[Section]:
+    """Returns the whole summary: the headline, what training measured, and the main features."""
     shares = [(show(name), share) for name, share in feature_importances(model).items() if share > 0]
     if rest := shares[_MOST_FEATURES:]:
         shares[_MOST_FEATURES:] = [(f"… {len(rest):,} more", sum(share for _, share in rest))]

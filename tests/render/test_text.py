@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from sparktree import SparktreeError, Tree
-from sparktree.render.summary import forest_html, forest_text
+from sparktree.forest import Forest
 from sparktree.render.text import to_text
 from tests.support.random_trees import chain_tree
 from tests.support.reading import HOSTILE, branching_churn_tree, churn_tree, forest_of, hostile_tree
@@ -112,12 +112,12 @@ def test_weighted_rows_are_counted_as_rows_and_their_classes_as_shares():
 
 def test_a_forest_has_a_summary_and_no_text_of_its_own():
     forest = replace(forest_of(churn_tree(), churn_tree()), training={"impurity": "gini", "oob_auc": 0.75})
-    assert forest_text(forest).splitlines() == [
+    assert Forest.of(forest).to_text().splitlines() == [
         "Forest for label: 2 trees, 8 leaves, depth 3",
         *["", "Out of bag", "metric  value", "auc      0.75", ""],
         *["feature  importance", "plan          57.6%", "age           42.4%"],
     ]
-    assert "57.6%" in forest_html(forest)
+    assert "57.6%" in Forest.of(forest)._repr_html_()
     with pytest.raises(SparktreeError, match=r"forest of 2.*distil"):
         to_text(forest)
 
