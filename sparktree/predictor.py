@@ -248,8 +248,7 @@ def lists_settings(kind: str) -> Callable[[Fit], Fit]:
     def describe(fit: Any) -> Any:
         signature = inspect.signature(fit)
         *fixed, _ = signature.parameters.values()
-        keyword = inspect.Parameter.KEYWORD_ONLY
-        keywords = [inspect.Parameter(each.name, keyword, default=each.default) for each in settings]
+        keywords = [each.as_keyword() for each in settings]
         fit.__signature__ = signature.replace(parameters=[*fixed, *keywords])
         fit.__doc__ = f"{fit.__doc__}{_ABOUT_FIT}" + "\n".join(
             f"{each.name}: {each.doc}" for each in settings

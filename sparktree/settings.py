@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from inspect import Parameter
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -86,6 +87,10 @@ class Setting(NamedTuple):
         """Tells whether the setting means anything to this task and this kind of model."""
         fits_task = TASKS[regression] in self.only or set(TASKS).isdisjoint(self.only)
         return fits_task and (kind in self.only or set(MODEL_KINDS).isdisjoint(self.only))
+
+    def as_keyword(self) -> Parameter:
+        """Returns the setting as it stands in a signature, where `help()` and notebooks find it."""
+        return Parameter(self.name, Parameter.KEYWORD_ONLY, default=self.default)
 
 
 def _declare(default: Any, kind: Kind, doc: str, only: str = "", is_execution: bool = False) -> Any:

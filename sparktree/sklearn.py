@@ -52,8 +52,7 @@ class _Estimator(BaseEstimator):
             for name, value in (defaults | settings).items():
                 setattr(self, name, value)
 
-        keyword = inspect.Parameter.KEYWORD_ONLY
-        keywords = [inspect.Parameter(name, keyword, default=value) for name, value in defaults.items()]
+        keywords = [SETTINGS[name].as_keyword() for name in defaults]
         signature = inspect.Signature(
             [inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY), *keywords]
         )

@@ -18,16 +18,7 @@ from sparktree.ml.models import (
     TreeClassifierModel,
     TreeRegressorModel,
 )
-from sparktree.ml.params import (
-    BoostClassifierParams,
-    BoostParams,
-    ClassifierParams,
-    ForestClassifierParams,
-    ForestParams,
-    Keywords,
-    StageParams,
-    TreeParams,
-)
+from sparktree.ml.params import Keywords, StageParams
 from sparktree.ml.persistence import SafelyWritable
 from sparktree.spark.fit import fit_grid
 
@@ -42,15 +33,17 @@ def _typed_like(_: Callable[Takes, Any]) -> Callable[[Any], Callable[Concatenate
 
 
 class StageEstimator(Estimator[Model], StageParams, SafelyWritable, MLReadable):
-    """What all the estimators share. A subclass names its Params and the class of its model."""
+    """What all the estimators share. A subclass names the class of its model, and takes the same Params."""
 
     _model_class: ClassVar[Any]
 
-    def __init_subclass__(cls, **rest: Any) -> None:
+    def __init_subclass__(cls, model: Any = None, **rest: Any) -> None:
         """Lists the Params in `help()` and in a notebook's completions."""
+        if model:
+            cls._model_class = model
+            rest |= {"regression": model._regression, "kind": model._kind}
         super().__init_subclass__(**rest)
-        keyword = inspect.Parameter.KEYWORD_ONLY
-        signature = [inspect.Parameter(each.name, keyword, default=each.default) for each in cls._keywords]
+        signature = [each.as_keyword() for each in cls._keywords]
         cls.__signature__ = inspect.Signature(signature)  # type: ignore[attr-defined]
         cls.__doc__ = "\n".join([f"{cls.__doc__}\n", *(f"{each.name}: {each.doc}" for each in cls._keywords)])
 
@@ -92,37 +85,25 @@ class StageEstimator(Estimator[Model], StageParams, SafelyWritable, MLReadable):
         return list(map(self._model_class.trained_by, estimators, fitted))
 
 
-class TreeClassifier(StageEstimator[TreeClassifierModel], ClassifierParams):
+class TreeClassifier(StageEstimator[TreeClassifierModel], model=TreeClassifierModel):
     """Grows a classification tree from text, numbers, booleans, dates and Vectors, nulls and all."""
 
-    _model_class = TreeClassifierModel
 
-
-class TreeRegressor(StageEstimator[TreeRegressorModel], TreeParams):
+class TreeRegressor(StageEstimator[TreeRegressorModel], model=TreeRegressorModel):
     """Grows a tree that predicts a number, from the same columns as TreeClassifier."""
 
-    _model_class = TreeRegressorModel
 
-
-class ForestClassifier(StageEstimator[ForestClassifierModel], ForestClassifierParams):
+class ForestClassifier(StageEstimator[ForestClassifierModel], model=ForestClassifierModel):
     """Grows a random forest of classification trees, from the same columns as TreeClassifier."""
 
-    _model_class = ForestClassifierModel
 
-
-class ForestRegressor(StageEstimator[ForestRegressorModel], ForestParams):
+class ForestRegressor(StageEstimator[ForestRegressorModel], model=ForestRegressorModel):
     """Grows a random forest that predicts a number, from the same columns as TreeClassifier."""
 
-    _model_class = ForestRegressorModel
 
-
-class BoostClassifier(StageEstimator[BoostClassifierModel], BoostClassifierParams):
+class BoostClassifier(StageEstimator[BoostClassifierModel], model=BoostClassifierModel):
     """Grows gradient-boosted trees for two classes or many, from the same columns as TreeClassifier."""
 
-    _model_class = BoostClassifierModel
 
-
-class BoostRegressor(StageEstimator[BoostRegressorModel], BoostParams):
+class BoostRegressor(StageEstimator[BoostRegressorModel], model=BoostRegressorModel):
     """Grows gradient-boosted trees that predict a mean, a quantile or a rate."""
-
-    _model_class = BoostRegressorModel

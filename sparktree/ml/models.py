@@ -17,15 +17,7 @@ from sparktree.core.spec import Label
 from sparktree.forest import Forest
 from sparktree.loading import from_json, predictor_of
 from sparktree.ml.evaluator import probability_metadata
-from sparktree.ml.params import (
-    BoostClassifierParams,
-    BoostParams,
-    ClassifierParams,
-    ForestClassifierParams,
-    ForestParams,
-    StageParams,
-    TreeParams,
-)
+from sparktree.ml.params import StageParams
 from sparktree.ml.persistence import ModelReader, SafelyWritable
 from sparktree.settings import SETTINGS
 from sparktree.spark.native import to_column
@@ -250,25 +242,25 @@ class BoostModel(EnsembleModel):
         return self.predictor
 
 
-class TreeClassifierModel(TreeModel, ClassifierParams):
+class TreeClassifierModel(TreeModel, regression=False, kind="tree"):
     """Adds `prediction`, `probability` and `rawPrediction`, lazily, and keeps every row."""
 
 
-class TreeRegressorModel(TreeModel, TreeParams):
+class TreeRegressorModel(TreeModel, regression=True, kind="tree"):
     """Adds `prediction`, lazily, and keeps every row."""
 
 
-class ForestClassifierModel(ForestModel, ForestClassifierParams):
+class ForestClassifierModel(ForestModel, regression=False, kind="forest"):
     """Adds `prediction`, `probability` and `rawPrediction`, lazily, and keeps every row."""
 
 
-class ForestRegressorModel(ForestModel, ForestParams):
+class ForestRegressorModel(ForestModel, regression=True, kind="forest"):
     """Adds `prediction`, lazily, and keeps every row."""
 
 
-class BoostClassifierModel(BoostModel, BoostClassifierParams):
+class BoostClassifierModel(BoostModel, regression=False, kind="booster"):
     """Adds `prediction`, `probability` and `rawPrediction`, lazily, and keeps every row."""
 
 
-class BoostRegressorModel(BoostModel, BoostParams):
+class BoostRegressorModel(BoostModel, regression=True, kind="booster"):
     """Adds `prediction`, lazily, and keeps every row."""

@@ -111,27 +111,3 @@ class StageParams(Params):
     if TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> Any: ...
-
-
-class TreeParams(StageParams, regression=True):
-    """What every tree takes."""
-
-
-class ClassifierParams(TreeParams, regression=False):
-    """What a classification tree takes."""
-
-
-class ForestParams(StageParams, regression=True, kind="forest"):
-    """What every forest takes."""
-
-
-class ForestClassifierParams(ForestParams, regression=False, kind="forest"):
-    """What a classification forest takes."""
-
-
-class BoostParams(StageParams, regression=True, kind="booster"):
-    """What a booster of numbers takes."""
-
-
-class BoostClassifierParams(StageParams, regression=False, kind="booster"):
-    """What a booster of classes takes."""
