@@ -57,7 +57,7 @@ class Predictor(FittedModel):
         One row is a dict, a named tuple, or a list in the order of `columns`, by default `features`.
         Many are a list of those, a dict of columns, or a NumPy, pandas, polars or Arrow table.
         """
-        return self._for_each_row(rows, columns, self._labels)
+        return self._for_each_row(rows, columns, lambda codes: self.predictions(self.answer(codes)))
 
     def predict_proba(self, rows: Any, columns: Sequence[str] | None = None) -> Any:
         """Like `predict`, but each answer is a list of probabilities in the order of `classes`."""
@@ -108,14 +108,6 @@ class Predictor(FittedModel):
         for codes in self._reader.code_many(rows, columns):
             answers += answer(codes)
         return answers
-
-    def _labels(self, codes: Array) -> list[Any]:
-        answers = self.answer(codes)
-        return (answers[:, 0] if self.is_regression else self._classes.take(self.decide(answers))).tolist()
-
-    @cached_property
-    def _classes(self) -> Array:
-        return np.array(self.classes, object)
 
     @cached_property
     def _reader(self) -> RowReader:

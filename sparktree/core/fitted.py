@@ -186,7 +186,11 @@ class FittedModel:
         """The label that each row of answers stands for."""
         if self.is_regression:
             return answers[:, 0].tolist()
-        return [self.spec.label.classes[index] for index in self.decide(answers).tolist()]
+        return self._classes.take(self.decide(answers)).tolist()
+
+    @cached_property
+    def _classes(self) -> Array:
+        return np.array(self.classes, object)
 
     @cached_property
     def _coders(self) -> list[Coder]:

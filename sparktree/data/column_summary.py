@@ -62,11 +62,9 @@ class ColumnScan:
     least_rows: int = 0
 
     @classmethod
-    def for_settings(cls, description: Description, settings: Settings, least_rows: int = 0) -> ColumnScan:
+    def for_settings(cls, description: Description, settings: Settings) -> ColumnScan:
         """Returns a scan that can run before the rows are counted, and that suits any large table."""
-        return cls(
-            description, limits.DEFAULT_BINS if settings.maxBins is None else settings.maxBins, least_rows
-        )
+        return cls(description, limits.DEFAULT_BINS if settings.maxBins is None else settings.maxBins)
 
     def start(self) -> ScanProgress:
         """Returns what one task adds its pieces to."""

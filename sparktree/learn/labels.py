@@ -80,15 +80,22 @@ class LabelScale:
         return measures * self.unit + self.centre
 
 
+def require_amounts(profile: Profile, setting: str) -> None:
+    """Refuses labels that are negative or all 0. `setting` names the choice that cannot take them."""
+    low, high = profile.totals.label_range
+    if low < 0 or high <= 0:
+        raise SparktreeError(
+            f"{setting} needs labels of 0 or more, and not all 0, but {profile.spec.label.name!r} "
+            f"runs from {low:g} to {high:g}."
+        )
+
+
 def choose_scale(profile: Profile, settings: Settings, weighted: bool) -> tuple[LabelScale, bool]:
     """Returns the scale for a table's labels, and whether their sums need twice the usual precision."""
     totals, is_poisson = profile.totals, settings.criterion == "poisson"
     low, high = totals.label_range
-    if is_poisson and (low < 0 or high <= 0):
-        raise SparktreeError(
-            f"impurity 'poisson' needs labels of 0 or more, and not all 0, but {profile.spec.label.name!r} "
-            f"runs from {low:g} to {high:g}."
-        )
+    if is_poisson:
+        require_amounts(profile, "impurity 'poisson'")
     body = Body.of(*profile.label_sample) if profile.label_sample else None
     lowest, highest = body.fences(settings.criterion) if body else (low, high)
     damps = settings.method.adapts and not settings.is_ensemble and (low < lowest or high > highest)

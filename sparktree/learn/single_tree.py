@@ -3,12 +3,11 @@
 from dataclasses import replace
 from functools import partial
 
-from sparktree.core.answers import lean_on_parents, own_answers
+from sparktree.core.answers import lean_on_parents, own_answers, reweighted
 from sparktree.core.errors import warn
 from sparktree.core.fitted import FittedTree
 from sparktree.core.nodes import Nodes
 from sparktree.learn.adjust.monotone import make_monotone
-from sparktree.learn.adjust.priors import with_class_weights
 from sparktree.learn.adjust.tails import undamped_means
 from sparktree.learn.adjust.totals import with_totals_kept
 from sparktree.learn.auto_growth import grow_by_evidence, look_past_weak_splits
@@ -21,6 +20,7 @@ from sparktree.learn.prune.shrinkage import parent_shares
 from sparktree.learn.recipe import Recipe
 from sparktree.learn.shared_growth import SharedGrowth
 from sparktree.learn.table import ROOT
+from sparktree.learn.weighting import class_factors
 
 _LIMITS = ("minInstancesPerNode", "minInfoGain", "monotoneConstraints")
 #: Weights take the blame for a single leaf if they leave less than this share of the rows' evidence.
@@ -39,7 +39,7 @@ def fit_tree(job: Job, shared: SharedGrowth | None = None) -> FittedTree:
 
     tree = FittedTree.of(job.fitted(nodes, chosen))
     if recipe.adapts:
-        tree = with_class_weights(_with_shrunk_answers(tree, nodes, job), job.settings.classWeights)
+        tree = _with_shrunk_answers(tree, nodes, job)
     if tree.num_leaves == 1 and _might_have_split(job):
         label = tree.spec.label.name
         warn(f"The tree is a single leaf, though {label!r} varies: {_cause_of_one_leaf(job, has_grown)}.")
@@ -69,7 +69,11 @@ def _with_shrunk_answers(tree: FittedTree, nodes: Nodes, job: Job) -> FittedTree
         true_means, answers = undamped_means(nodes, job.table, job.layout, job.settings.criterion)
         tree = replace(tree, nodes=replace(tree.nodes, stats=true_means))
     shrunk = lean_on_parents(nodes, answers, parent_shares(nodes, job.layout, job.recipe))
-    return replace(tree, adjusted=with_totals_kept(tree, shrunk))
+    answers = with_totals_kept(tree, shrunk)
+    # Class weights are a change of priors: they move every answer, and leave the splits alone.
+    if (given := job.settings.classWeights) is not None:
+        answers = reweighted(answers, class_factors(tree.spec.label, tree.nodes.stats[0], given))
+    return replace(tree, adjusted=answers)
 
 
 def _might_have_split(job: Job) -> bool:

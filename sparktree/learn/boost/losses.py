@@ -11,9 +11,9 @@ import numpy as np
 
 from sparktree.core.arrays import Array, runs, sum_by
 from sparktree.core.combination import Combination
-from sparktree.core.errors import SparktreeError
 from sparktree.core.losses import LEAST_PREDICTION, deviances, log_losses, pinball_losses
 from sparktree.data.profile import Profile
+from sparktree.learn.labels import require_amounts
 from sparktree.settings import Settings
 
 #: Under a link, Newton's step overshoots by far where the prediction is tiny. It is cut to this size.
@@ -213,10 +213,5 @@ def loss_for(settings: Settings, profile: Profile) -> Loss:
         return Quantile(settings.quantile)
     if settings.loss in ("squared", "absolute"):
         return Squared() if settings.loss == "squared" else Absolute()
-    low, high = profile.totals.label_range
-    if low < 0 or high <= 0:
-        raise SparktreeError(
-            f"loss {settings.loss!r} needs labels of 0 or more, and not all 0, but "
-            f"{profile.spec.label.name!r} runs from {low:g} to {high:g}."
-        )
+    require_amounts(profile, f"loss {settings.loss!r}")
     return Tweedie(1.0 if settings.loss == "poisson" else settings.tweediePower or 1.5)
