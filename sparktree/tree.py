@@ -12,7 +12,9 @@ from sparktree.explain.node import Node
 from sparktree.explain.reasons import leaves
 from sparktree.explain.view import TreeView
 from sparktree.export.from_dict import from_dict
+from sparktree.export.indexed import Indexed
 from sparktree.export.sql.dialects import get_dialect
+from sparktree.export.sql.filters import Filters
 from sparktree.export.textbook import to_dict
 from sparktree.learn.prune.resize import PruningStep, prune_to, pruning_path
 from sparktree.predictor import Predictor, lists_settings
@@ -69,9 +71,14 @@ class Tree(Predictor, FittedTree):
         """Returns a line per node, with its answer and its rows. Levels below `max_depth` are folded."""
         return to_text(self, max_depth)
 
-    def rules(self, dialect: str = "spark", order: str = "support") -> Rules:
-        """Returns a rule per leaf, by falling "support" or "risk". `dialect` is that of their SQL filters."""
-        return rules(self, get_dialect(dialect), order)
+    def rules(
+        self, dialect: str = "spark", order: str = "support", *, indexed: Indexed | None = None
+    ) -> Rules:
+        """Returns a rule per leaf, by falling "support" or "risk".
+
+        `dialect` and `indexed` are for the rules' SQL filters, and are as in `to_sql`.
+        """
+        return rules(self, Filters(self, get_dialect(dialect), indexed), order)
 
     def to_dot(self, max_depth: int | None = None) -> str:
         """Returns the tree as text for Graphviz to draw. Levels below `max_depth` are folded."""
@@ -87,9 +94,14 @@ class Tree(Predictor, FittedTree):
     def _repr_html_(self) -> str:
         return f'<div class="tex2jax_ignore mathjax_ignore" style="overflow:auto">{self.to_svg()}</div>'
 
-    def to_html(self, max_depth: int | None = None, dialect: str = "spark") -> str:
-        """Returns a page that needs no network, with the tree, its rules, importances and training."""
-        return to_html(self, max_depth, dialect)
+    def to_html(
+        self, max_depth: int | None = None, dialect: str = "spark", *, indexed: Indexed | None = None
+    ) -> str:
+        """Returns a page that needs no network, with the tree, its rules, importances and training.
+
+        `dialect` and `indexed` are for the page's SQL filters, and are as in `to_sql`.
+        """
+        return to_html(self, max_depth, dialect, indexed)
 
     def to_dict(self) -> Any:
         """Returns the textbook form, `{feature: {branch: subtree or label}}`, or a lone leaf's label.

@@ -19,6 +19,11 @@ Indexed = Mapping[str, str | Sequence[str]]
 #: The name under which StringIndexer, with handleInvalid="keep", files nulls and values that it never saw.
 CATCH_ALL = "__unknown"
 
+_SAY_WHERE_THE_NAMES_ARE = (
+    "For each, name the column that holds its text, as in indexed={'colour_index': 'colour'}. Or give "
+    "the names as they are numbered now, as in indexed={'colour_index': indexer_model.labels}."
+)
+
 
 @dataclass(frozen=True)
 class CatchAllFeature(Feature):
@@ -32,7 +37,7 @@ def is_indexed(feature: Feature) -> bool:
     return bool(feature.slot and feature.slot.names)
 
 
-def refuse_indexed(features: Sequence[Feature], advice: str) -> None:
+def refuse_indexed(features: Sequence[Feature], advice: str = _SAY_WHERE_THE_NAMES_ARE) -> None:
     """Raises an error that ends in this advice, if any of the features is indexed."""
     if names := [feature.name for feature in features if is_indexed(feature)]:
         raise SparktreeError(
@@ -43,16 +48,18 @@ def refuse_indexed(features: Sequence[Feature], advice: str) -> None:
 
 def with_indexers(model: FittedModel, indexed: Indexed | None) -> FittedModel:
     """Returns the model with each indexed feature to be read as the user says. None may be left unsaid."""
+    sources = indexed_sources(model, indexed)
+    refuse_indexed([feature for feature in model.used_features if feature.name not in sources])
+    return with_features(model, list(sources.values()))
+
+
+def indexed_sources(model: FittedModel, indexed: Indexed | None) -> dict[str, Feature]:
+    """Returns each feature that `indexed` names, changed so that it is read as `indexed` says."""
     indexed = indexed or {}
     features = {feature.name: feature for feature in model.spec.features if is_indexed(feature)}
     if strangers := [name for name in indexed if name not in features]:
         raise SparktreeError(f"indexed names {name_some(strangers)}, but no indexer numbered such a feature.")
-    refuse_indexed(
-        [feature for feature in model.used_features if feature.name not in indexed],
-        "For each, name the column that holds its text, as in indexed={'colour_index': 'colour'}. Or give "
-        "the names as they are numbered now, as in indexed={'colour_index': indexer_model.labels}.",
-    )
-    return with_features(model, [_read_from(features[name], source) for name, source in indexed.items()])
+    return {name: _read_from(features[name], source) for name, source in indexed.items()}
 
 
 def with_features(model: FittedModel, features: Sequence[Feature]) -> FittedModel:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,14 +16,10 @@ from sparktree.core.fitted import FittedModel
 from sparktree.explain.captions import Captions, captions_of
 from sparktree.explain.conditions import Path, path_text
 from sparktree.explain.display import count, percent, show
+from sparktree.export.sql.filters import Filters
 from sparktree.render.sections import Section, as_fragment
 
-
-class FilterWriter(Protocol):
-    """What a rule needs of a SQL dialect."""
-
-    def filter(self, path: Path) -> str:
-        """Returns the SQL that is true of the rows on a path."""
+_NO_FILTER = "needs rules(indexed=…), since an indexer numbered a feature of this rule"
 
 
 @dataclass(frozen=True)
@@ -45,7 +41,7 @@ class Rule:
     lift: float
     #: What the model answers at the leaf: the probability of the class that `lift` is about, or the number.
     estimate: float
-    dialect: FilterWriter = field(repr=False)
+    _filters: Filters = field(repr=False)
 
     @property
     def text(self) -> str:
@@ -57,8 +53,13 @@ class Rule:
         """SQL that is true of exactly the rows that end at this leaf and nowhere else.
 
         So where missing values take one branch, every row matches one rule. A row that blends matches none.
+        If an indexer numbered one of its features, `indexed` must have said where the names are.
         """
-        return self.dialect.filter(self.conditions)
+        return self._filters.filter(self.conditions)
+
+    @property
+    def _filter_or_none(self) -> str | None:
+        return self._filters.filter_or_none(self.conditions)
 
 
 class Rules(list[Rule]):
@@ -86,12 +87,12 @@ class Rules(list[Rule]):
                 f"Leaf {rule.leaf}: {', '.join(figures)}\n"
                 f"  if    {rule.text}\n"
                 f"  then  {show(self._label.name)} = {captions.prediction(rule.leaf)}\n"
-                f"  SQL   {rule.filter}"
+                f"  SQL   {rule._filter_or_none or _NO_FILTER}"
             )
         return "\n\n".join(blocks)
 
     def to_table(self) -> pa.Table:
-        """Returns an Arrow table with a row for each rule."""
+        """Returns an Arrow table with a row for each rule. A filter that needs `indexed` is null."""
         predicted = arrow_type(self._label.dtype) if self._label.classes else pa.float64()
         figures = ("rows", "support", "confidence", "rate", "lift", "estimate")
         return pa.table(
@@ -100,7 +101,7 @@ class Rules(list[Rule]):
                 "rule": pa.array([rule.text for rule in self], pa.string()),
                 "prediction": pa.array([rule.prediction for rule in self], predicted),
                 **{name: pa.array([getattr(rule, name) for rule in self], pa.float64()) for name in figures},
-                "filter": pa.array([rule.filter for rule in self], pa.string()),
+                "filter": pa.array([rule._filter_or_none for rule in self], pa.string()),
             }
         )
 
@@ -117,7 +118,7 @@ class Rules(list[Rule]):
     __str__ = to_text
 
 
-def rules(tree: FittedModel, dialect: FilterWriter, order: str = "support") -> Rules:
+def rules(tree: FittedModel, filters: Filters, order: str = "support") -> Rules:
     """Returns one rule for each leaf, with the widest "support" or the highest "risk" first."""
     captions = captions_of(tree)
     view = captions.view
@@ -138,7 +139,7 @@ def rules(tree: FittedModel, dialect: FilterWriter, order: str = "support") -> R
             rate=None if captions.positive is None else float(captions.observed[leaf]),
             lift=float(captions.lifts[leaf]),
             estimate=float(captions.estimates[leaf]),
-            dialect=dialect,
+            _filters=filters,
         )
 
     return Rules(captions, map(rule, leaves.tolist(), tree.predictions(tree.answers[leaves])))

@@ -2,7 +2,7 @@ import re
 
 from sparktree import Tree
 from sparktree.explain.display import show
-from tests.support.random_trees import branching, chain_tree, full_tree
+from tests.support.random_trees import branching, chain_tree, full_tree, indexed_model
 from tests.support.reading import HOSTILE, branching_churn_tree, churn_tree, hostile_tree, with_counts
 
 
@@ -34,6 +34,13 @@ def test_the_page_shows_every_part(visit):
         "basic, plus, pro",
     ]
     assert page.texts("#training td") == ["algorithm", "cart", "impurity", "gini"]
+
+
+def test_a_path_on_an_indexed_column_has_no_filter_to_copy(visit):
+    page = visit(indexed_model("branch")[0].to_html())
+    page.click("#node-1")
+    assert "to_html(indexed=" in page.text("#sql")
+    assert page.each("#copy", "it.hidden") == [True]
 
 
 def test_the_estimate_and_the_observed_rate_are_both_named(visit):

@@ -1,11 +1,14 @@
 """An export never reads an indexer's numbers without knowing what they stand for now."""
 
+from dataclasses import replace
+
 import pyarrow as pa
 import pytest
 from pyspark.ml import Pipeline
 from pyspark.ml.feature import StringIndexer, VectorAssembler
 
-from sparktree import SparktreeError, TreeClassifier
+from sparktree import Booster, SparktreeError, TreeClassifier
+from sparktree.core.spec import Slot
 from tests.support.engines import on_duckdb
 from tests.support.random_trees import indexed_model
 
@@ -29,6 +32,43 @@ def test_an_export_that_is_not_told_is_refused():
             export()
     with pytest.raises(SparktreeError, match="indexed names 'colour', but no indexer"):
         tree.to_sql(indexed={"colour": "colour_index"})
+
+
+def test_a_scorecard_gives_a_null_the_points_of_the_catch_all():
+    names = ("red", "blue", "__unknown")
+    rows = {"colour_index": ["red"] * 90 + ["blue"] * 30 + ["__unknown"] * 30}
+    rows["label"] = [1.0] * 90 + [5.0] * 30 + [9.0] * 30
+    booster = Booster.fit(rows, task="regression", maxDepth=1, maxIter=10, stepSize=1.0)
+    feature = replace(booster.spec.features[0], slot=Slot("colour_index", names=names))
+    booster = replace(booster, spec=replace(booster.spec, features=(feature,)))
+    sql = booster.to_sql("duckdb", indexed={"colour_index": "colour"})
+    (scored,) = on_duckdb(pa.table({"colour": ["red", "blue", "new", None]}), [sql])
+    assert scored == pytest.approx([1, 5, 9, 9], abs=0.3)
+
+
+@pytest.mark.parametrize(
+    ("source", "rows", "expected"),
+    [
+        ("colour", {"colour": ["red", "blue", "green", "rare", "new", None]}, [1, 2, 7, 7, 3, 3]),
+        (["pink", "red"], {"colour_index": [0.0, 1.0, 2.0, None]}, [7, 1, 3, 7]),
+    ],
+)
+def test_each_row_matches_one_rule_under_the_indexer_of_today(source, rows, expected):
+    rules = indexed_model("branch")[0].rules("duckdb", indexed={"colour_index": source})
+    matches = zip(*on_duckdb(pa.table(rows), [rule.filter for rule in rules]), strict=True)
+    answers = [[rule.prediction for rule, holds in zip(rules, row, strict=True) if holds] for row in matches]
+    assert answers == [[each] for each in expected]
+
+
+def test_rules_that_are_not_told_keep_their_words_and_give_no_filter():
+    tree = indexed_model("branch")[0]
+    rules = tree.rules("duckdb")
+    with pytest.raises(SparktreeError, match=r"An indexer numbered .* 'colour_index'.* indexed="):
+        _ = rules[0].filter
+    assert "if    colour_index = red" in rules.to_text()
+    assert rules.to_text().count("SQL   needs rules(indexed=") == rules.to_table()["filter"].null_count == 4
+    assert "`colour" not in tree.to_html()
+    assert "`colour`" in tree.to_html(indexed={"colour_index": "colour"})
 
 
 @pytest.mark.parametrize("feature", ["colour_index", "features"])

@@ -96,7 +96,7 @@ def test_every_scorer_agrees_over_odd_types_names_and_settings(read, configure, 
 
 def test_every_row_matches_the_rule_of_its_leaf(read, configure):
     tree = random_tree(3, FEATURES[6:10] + SLOTTED_FEATURES, depth=3, stop=0, missing="branch")
-    rows, rules = random_rows(tree, 100, missing=0.3), tree.rules()
+    rows, rules = random_rows(tree, 100, missing=0.3), tree.rules(indexed=indexers_of(tree))
     df = read(as_stored(tree, rows))
     configure("spark.sql.parser.escapedStringLiterals", "true")
     matches = zip(*select_from(df, [rule.filter for rule in rules]), strict=True)

@@ -76,7 +76,7 @@ def test_sqlglot_parses_every_type_name_and_slot(dialect):
         tree = varied_tree(seed, FEATURES + WIDE_FEATURES + SLOTTED_FEATURES, depth=2, widest=2)
         for sql in (
             to_sql(tree, dialect, indexed=indexers_of(tree)),
-            *(rule.filter for rule in tree.rules(dialect)),
+            *(rule.filter for rule in tree.rules(dialect, indexed=indexers_of(tree))),
         ):
             (_,) = sqlglot.parse(f"SELECT {sql} FROM t", dialect.replace("postgresql", "postgres"))
 

@@ -4,8 +4,6 @@ import pyarrow as pa
 import pytest
 
 from sparktree import SparktreeError, Tree
-from sparktree.export.sql.dialects import SPARK
-from sparktree.render.rules import rules
 from tests.support.random_trees import FEATURES, chain_tree, random_rows, random_tree, varied_tree
 from tests.support.reading import branching_churn_tree, churn_tree, codes_of, table_cells
 
@@ -27,17 +25,17 @@ def test_rules_merge_conditions_and_come_widest_first():
 
 
 def test_rules_by_risk_put_the_highest_rate_or_number_first():
-    assert [rule.leaf for rule in rules(churn_tree(), SPARK, "risk")] == [5, 4, 1, 6]
-    assert [rule.leaf for rule in rules(churn_tree(positive=0), SPARK, "risk")] == [6, 1, 4, 5]
+    assert [rule.leaf for rule in churn_tree().rules(order="risk")] == [5, 4, 1, 6]
+    assert [rule.leaf for rule in churn_tree(positive=0).rules(order="risk")] == [6, 1, 4, 5]
     numbers = Tree.from_dict({"x": {1: -10, 2: 40, 3: 0}}, regression=True)
-    assert [rule.prediction for rule in rules(numbers, SPARK, "risk")] == [40, 0, -10]
+    assert [rule.prediction for rule in numbers.rules(order="risk")] == [40, 0, -10]
 
 
 def test_without_a_positive_class_lift_is_the_predicted_class_and_there_is_no_risk():
     tree = Tree.from_dict({"x": {1: "a", 2: "b", 3: "c", 4: "c"}})
     assert [(rule.rate, rule.lift) for rule in tree.rules()] == [(None, 4), (None, 4), (None, 2), (None, 2)]
     with pytest.raises(SparktreeError, match="positiveClass"):
-        rules(tree, SPARK, "risk")
+        tree.rules(order="risk")
 
 
 def test_support_counts_rows_whatever_their_weight():

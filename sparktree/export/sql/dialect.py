@@ -176,11 +176,15 @@ class Dialect:
 
     def _null_or_nan(self, feature: Feature) -> str:
         """A column of integers may have come back as doubles, so any kind of number is checked for NaN."""
+        if isinstance(feature, CatchAllFeature):
+            return "FALSE"  # The indexer made a category of null, so the model never saw it as missing.
         value = self.stored(feature)
         return f"{value} IS NULL" + f" OR {self.is_nan.format(value)}" * (self.family(feature) in NUMBERS)
 
     def is_present(self, feature: Feature) -> str:
         """Writes the opposite of `is_missing`. It may itself be null, so it must not be negated."""
+        if isinstance(feature, CatchAllFeature):
+            return "TRUE"
         return self._unless_nan(feature, f"{self.stored(feature)} IS NOT NULL")
 
     def _unless_nan(self, feature: Feature, test: str) -> str:

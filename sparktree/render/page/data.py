@@ -5,12 +5,12 @@ from typing import Any
 from sparktree.explain.captions import Captions
 from sparktree.explain.conditions import Condition
 from sparktree.explain.display import count, percent, show
-from sparktree.export.sql.dialect import Dialect
+from sparktree.export.sql.filters import Filters
 from sparktree.render.colours import Colours
 from sparktree.render.outline import Line
 
 
-def page_data(captions: Captions, lines: list[Line], dialect: Dialect) -> dict[str, Any]:
+def page_data(captions: Captions, lines: list[Line], filters: Filters) -> dict[str, Any]:
     """Returns the nodes in reading order, and the conditions on their paths, as values that JSON can hold.
 
     A node names its parent and its conditions by their positions, so that a long list is held only once.
@@ -26,7 +26,7 @@ def page_data(captions: Captions, lines: list[Line], dialect: Dialect) -> dict[s
         }
         for line in lines
     ]
-    spelled = [{"text": each.text, "sql": dialect.condition(each)} for each in conditions]
+    spelled = [{"text": each.text, "sql": filters.filter_or_none((each,))} for each in conditions]
     return {"nodes": nodes, "conditions": spelled}
 
 

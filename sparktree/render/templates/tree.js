@@ -43,6 +43,7 @@ function dot(colour) {
 }
 
 const spelled = (count) => count.toLocaleString("en");
+const NO_SQL = "An indexer numbered a feature on this path. For a filter, make the page with to_html(indexed=…).";
 const pathOf = (node, part) => node.path.map((at) => conditions[at][part]);
 
 // The tree
@@ -157,7 +158,10 @@ function drawDetail() {
   const line = (name, ...figures) => make("tr", "", make("td", "", ...name), ...figures.map((each) => make("td", "figure", each)));
   byId("detail-title").textContent = `${node.isLeaf ? "Leaf" : "Node"} ${node.id} → ${node.prediction}`;
   byId("filter").hidden = !node.parent;
-  byId("sql").textContent = pathOf(node, "sql").join(" AND ");
+  const terms = pathOf(node, "sql");
+  const lacksSql = terms.includes(null);
+  byId("sql").textContent = lacksSql ? NO_SQL : terms.join(" AND ");
+  byId("copy").hidden = lacksSql;
   byId("copy").textContent = "Copy";
   byId("path").replaceChildren(...pathOf(node, "text").map((text) => make("li", "", text)));
   byId("figures").replaceChildren(
