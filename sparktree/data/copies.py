@@ -70,6 +70,12 @@ def merge_copies(block: Block) -> Block:
     return distinct._replace(frequencies=np.add.reduceat(copies_of(block), starts))
 
 
+def without_copies(block: Block) -> Block:
+    """Returns each distinct row once. There are no frequencies if all would be 1, which is quicker."""
+    merged = merge_copies(block)
+    return merged._replace(frequencies=None) if merged.population == len(merged.labels) else merged
+
+
 def copies_of(block: Block) -> Array:
     """Returns the block's frequencies as an array, even where they are None."""
     return np.ones(len(block.labels)) if block.frequencies is None else block.frequencies

@@ -11,7 +11,7 @@ import numpy as np
 from pyspark.sql import SparkSession
 
 from sparktree.data.block import Block
-from sparktree.data.copies import merge_copies, split_by_content
+from sparktree.data.copies import merge_copies, split_by_content, without_copies
 from sparktree.data.encode import code_type
 from sparktree.data.pieces import Keyed, TablePiece, training_pieces
 from sparktree.data.profile import Profile
@@ -106,9 +106,7 @@ def _encode_partition(profile: Profile, pieces: Iterator[TablePiece]) -> Keyed:
 
 def _merge_partition(parts: Iterator[Block]) -> Keyed:
     if held := list(parts):
-        merged = merge_copies(Block.join(held))
-        if merged.population == len(merged.labels):  # Rows without frequencies are counted faster.
-            merged = merged._replace(frequencies=None)
+        merged = without_copies(Block.join(held))
         rows, block_rows = len(merged.labels), min(_BLOCK_ROWS, _BLOCK_CELLS // len(merged.codes))
         yield from (
             (0, merged.take(own)) for own in np.array_split(np.arange(rows), math.ceil(rows / block_rows))

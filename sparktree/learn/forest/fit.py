@@ -7,13 +7,14 @@ import numpy as np
 
 from sparktree.core.arrays import Array
 from sparktree.core.fitted import FittedForest
+from sparktree.data.copies import without_copies
 from sparktree.data.profile import Profile
 from sparktree.learn.adjust.monotone import make_monotone
 from sparktree.learn.bags import Bagging
 from sparktree.learn.forest.growing import grow_by_passes, grow_side_by_side
 from sparktree.learn.forest.out_of_bag import OutOfBag
 from sparktree.learn.forest.plan import for_forest, pool_rows, sample_keys
-from sparktree.learn.forest.samples import DistinctRows, without_copies
+from sparktree.learn.forest.samples import DistinctRows
 from sparktree.learn.forest.totals import with_totals_kept
 from sparktree.learn.job import Job
 from sparktree.learn.thresholds import place_cuts

@@ -11,7 +11,7 @@ import numpy as np
 
 from sparktree.core.arrays import Array, sum_by
 from sparktree.data.block import Block
-from sparktree.data.copies import copies_of, find_clone_limit, merge_copies
+from sparktree.data.copies import copies_of, find_clone_limit
 from sparktree.learn.bags import Bagging, Strata
 from sparktree.learn.job import Job
 from sparktree.learn.objective import LabelMoments
@@ -78,12 +78,6 @@ class DistinctRows:
     def copies_drawn(self, rates: Array) -> float:
         """Returns how many rows a draw at these rates holds on average, counting every copy."""
         return float((self.counts[1].sum(axis=1) * rates).sum())
-
-
-def without_copies(block: Block) -> Block:
-    """Returns each distinct row once. There are no frequencies if all would be 1, which is quicker."""
-    merged = merge_copies(block)
-    return merged._replace(frequencies=None) if merged.population == len(merged.labels) else merged
 
 
 def _gather_one(block: Block, task: Callable[[Block], Any]) -> list[Any]:

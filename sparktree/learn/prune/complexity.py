@@ -37,11 +37,16 @@ def critical_alphas(nodes: Nodes, savings: Array) -> Array:
     return alphas
 
 
-def best_alpha(nodes: Nodes, alphas: Array, validation_savings: Array) -> float:
-    """Returns the alpha of the smallest subtree with the fewest validation errors."""
+def strongest_first(nodes: Nodes, alphas: Array) -> tuple[Array, Array, Array]:
+    """Returns the splits by falling alpha, and the start and the length of each run that goes together."""
     splits = np.flatnonzero(nodes.kind != LEAF)
     splits = splits[np.argsort(-alphas[splits], kind="stable")]
-    starts, _ = runs(alphas[splits])
+    return splits, *runs(alphas[splits])
+
+
+def best_alpha(nodes: Nodes, alphas: Array, validation_savings: Array) -> float:
+    """Returns the alpha of the smallest subtree with the fewest validation errors."""
+    splits, starts, _ = strongest_first(nodes, alphas)
     saved = np.concatenate([[0], np.cumsum(np.add.reduceat(validation_savings[splits], starts))])
     best = np.argmax(saved >= saved.max() * (1 - 1e-9))
     return max(0.0, float(np.append(alphas[splits[starts]], 0.0)[best]))

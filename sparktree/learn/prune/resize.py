@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparktree.core.arrays import Array, runs
+from sparktree.core.arrays import Array
 from sparktree.core.errors import SparktreeError
 from sparktree.core.fitted import FittedTree
 from sparktree.core.nodes import LEAF, Nodes
 from sparktree.learn.adjust.monotone import make_monotone
 from sparktree.learn.objective import Objective
-from sparktree.learn.prune.complexity import critical_alphas
+from sparktree.learn.prune.complexity import critical_alphas, strongest_first
 from sparktree.learn.prune.savings import impurity_falls, impurity_savings
 from sparktree.learn.recipe import Recipe
 from sparktree.learn.thresholds import without_unused_values
@@ -29,9 +29,7 @@ class PruningStep(NamedTuple):
 def pruning_path(tree: FittedTree) -> list[PruningStep]:
     """Returns the sizes that cutting the weakest link goes through, from one leaf up."""
     nodes, falls = tree.nodes, impurity_falls(tree)
-    alphas, splits = critical_alphas(nodes, _worth(tree)), np.flatnonzero(nodes.kind != LEAF)
-    splits = splits[np.argsort(-alphas[splits], kind="stable")]
-    starts, lengths = runs(alphas[splits])
+    splits, starts, lengths = strongest_first(nodes, critical_alphas(nodes, _worth(tree)))
     last = starts + lengths - 1
     leaves = 1 + np.cumsum(nodes.child_count[splits] - 1)[last]
     kept = np.cumsum(falls[splits])[last] / (falls.sum() or 1.0)
