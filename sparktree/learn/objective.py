@@ -1,8 +1,10 @@
 """Objectives: what a labelled row adds to the statistics of a node, and what those statistics say.
 
 Statistics are arrays of shape (sums, n). They have a line for each of the objective's `names`, and a column
-for each node or histogram cell. Every amount is rounded to a power-of-two step before it is added, so the
-sums are exact and do not depend on the order or the partitioning of the rows.
+for each node or histogram cell. They are called lines because "rows" always means the rows of the table.
+
+Every amount is rounded to a power-of-two step before it is added, so the sums are exact and do not depend on
+the order or the partitioning of the rows.
 """
 
 from __future__ import annotations
@@ -61,7 +63,10 @@ class Addends(NamedTuple):
         return self.stack(table.reshape(self.lines, cells) for table in tables)
 
     def stack(self, tables: Iterable[Array]) -> Array:
-        """Joins a table of shape (lines, cells) for each amount. Only the first keeps its lines apart."""
+        """Joins the amounts' tables, each of shape (lines, cells), into one array of sums.
+
+        The first amount keeps its lines, one for each class. Each other amount is summed into a single line.
+        """
         by_line, *others = tables
         return np.vstack([by_line, *(each.sum(axis=0) for each in others)]) if others else by_line
 
@@ -216,33 +221,41 @@ class ClassCounts(Objective):
 
     @cached_property
     def names(self) -> tuple[str, ...]:
+        """There is a line for each class and, if rows have weights, for rows and squared weights."""
         return (*(f"class {index}" for index in range(self.classes)), *self._weight_names)
 
     @property
     def outputs(self) -> int:
+        """There is one output for each class."""
         return self.classes
 
     def addends(self, block: Block, instances: Instances) -> Addends:
+        """Returns addends in which each instance adds its weight to the line of its class."""
         labels = block.labels.take(instances.row)
         row_weights = self._row_weights(block, instances.row, labels)
         amounts = self._weight_amounts(row_weights, instances.weight)
         return Addends(self.classes, labels.astype(np.int64), amounts)
 
     def weight(self, stats: Array) -> Array:
+        """Returns the sum of the classes' weights."""
         return self.sums(stats).sum(axis=0)
 
     def sums(self, stats: Array) -> Array:
+        """Returns the weight of each class."""
         return stats[: self.classes]
 
     def is_mixed(self, stats: Array) -> Array:
+        """Marks the columns that have more than a rounding error of weight outside their heaviest class."""
         weight = self.weight(stats)
         outside_the_majority = weight - self.sums(stats).max(axis=0)
         return outside_the_majority > EPSILON * np.minimum(1.0, weight / self.rows(stats, weight))
 
     def may_gain(self, stats: Array) -> Array:
+        """Marks the mixed columns, since no split can improve a node of one class."""
         return self.is_mixed(stats)
 
     def share_out(self, missing: Array, shares: Array) -> Array:
+        """Returns each branch's part of the `missing` rows, rounded to the step so that sums stay exact."""
         return round_to(missing * shares, self.step)
 
 
@@ -260,6 +273,7 @@ class LabelMoments(Objective):
 
     @cached_property
     def names(self) -> tuple[str, ...]:
+        """The weight and the labels come first, and the squares last, since the search does not need them."""
         labels, squares = (
             (name, f"{name} remainder") if self.precise else (name,) for name in ("labels", "squared labels")
         )
@@ -267,16 +281,19 @@ class LabelMoments(Objective):
 
     @property
     def unit(self) -> float:
+        """This is the unit of the scale in which the labels are measured."""
         return self.scale.unit
 
     @property
     def searched_steps(self) -> Array:
+        """Every line has the usual step, except that the labels' remainder has a finer one."""
         steps = super().searched_steps
         if self.precise:
             self.line(steps, "labels remainder")[:] = self._remainder_step
         return steps
 
     def addends(self, block: Block, instances: Instances) -> Addends:
+        """Returns each instance's weight, and its weighted label and squared label."""
         copies, row_weights = instances.weight, self._row_weights(block, instances.row, None)
         weight, *of_weights = self._weight_amounts(row_weights, copies)
         labels = self.scale.measure(block.labels.take(instances.row))
@@ -286,12 +303,15 @@ class LabelMoments(Objective):
         return Addends(1, None, [weight, *of_labels, *of_weights, *of_squares])
 
     def weight(self, stats: Array) -> Array:
+        """Returns the line that sums the weights."""
         return self.line(stats, "weight")
 
     def sums(self, stats: Array) -> Array:
+        """Returns the weighted sum of the labels, with its remainder, as one line."""
         return self._total(stats, "labels")[None]
 
     def is_mixed(self, stats: Array) -> Array:
+        """Marks the columns whose squared error is more than rounding."""
         return self.squared_error(stats) > 0
 
     def squared_error(self, stats: Array) -> Array:
@@ -339,9 +359,11 @@ class GradientSums(Objective):
     def of(
         cls, residuals: Array, hessians: Array, population: float, counts_rows: bool
     ) -> tuple[GradientSums, Array]:
-        """Returns the objective for these rows, and what their block must have as its labels.
+        """Returns the objective for these rows, and their Hessians and residuals, packed two to a double.
 
-        `residuals` has shape (lines, rows), and `hessians` has shape (rows,).
+        `residuals` has shape (lines, rows), and `hessians` has shape (rows,). The packed array has a row for
+        each of those rows. The caller stores it as its block's `labels`, which is where `addends` reads it.
+        The Hessians are scaled so that they add up to `population`.
         """
         # No sum may outgrow its half of the double, and the residuals need a bit for their sign.
         largest_total = np.abs(residuals).sum(axis=1).max() or 1.0
@@ -360,37 +382,49 @@ class GradientSums(Objective):
 
     @cached_property
     def names(self) -> tuple[str, ...]:
+        """There is a line for the weight, one for each line of residuals, and perhaps one for the rows."""
         residuals = (f"residuals {line}" for line in range(self.residual_lines))
         return ("weight", *residuals, *["rows"] * self.counts_rows)
 
     @property
     def outputs(self) -> int:
+        """There is one output for each line of residuals."""
         return self.residual_lines
 
     @property
     def weighted(self) -> bool:
+        """The rows are summed apart from the weight only with `counts_rows`."""
         return self.counts_rows
 
     @cached_property
     def step(self) -> float:
+        """The step is coarser than other objectives', because each sum has only half of a double."""
         return _packing_step(self.population)
 
     def addends(self, block: Block, instances: Instances) -> Addends:
+        """Returns the packed amounts that `of` made.
+
+        An instance's weight goes only into the count of rows.
+        """
         amounts: list[Array | None] = [each.take(instances.row, mode="wrap") for each in block.labels.T]
         if self.counts_rows:
             amounts.append(round_to(instances.weights(), self.step))
         return Addends(1, None, amounts, self._unpack)
 
     def weight(self, stats: Array) -> Array:
+        """Returns the sum of the scaled Hessians."""
         return stats[0]
 
     def sums(self, stats: Array) -> Array:
+        """Returns the sums of the scaled residuals."""
         return stats[1 : 1 + self.residual_lines]
 
     def evidence(self, stats: Array) -> Array:
+        """Returns the weight itself, since no squared weights are summed."""
         return self.weight(stats)
 
     def is_mixed(self, stats: Array) -> Array:
+        """Marks no column, since without sums of squares the residuals are never known to differ."""
         return np.zeros(stats.shape[1], bool)
 
     def _unpack(self, sums: Array) -> Array:

@@ -26,7 +26,7 @@ def backticked(name: str) -> str:
 
 
 class Spark(Dialect):
-    """Spark SQL, which means the same under any of the parser's settings."""
+    """Writes Spark SQL that means the same under any of the parser's settings."""
 
     title = "Spark SQL"
     types: ClassVar = {"timestamp": "TIMESTAMP_LTZ"}
@@ -37,14 +37,20 @@ class Spark(Dialect):
     max_depth, max_bytes = 20, UNLIMITED
 
     def name(self, text: str) -> str:
+        """Quotes a name in backticks, or with IDENTIFIER where backticks are not enough."""
         return self.struct_path(text, ())
 
     def struct_path(self, column: str, fields: Sequence[str]) -> str:
+        """Joins the quoted names by dots. A path with a control character or ${ goes through IDENTIFIER."""
         path = ".".join(map(backticked, [column, *fields]))
         return path if path.isprintable() and "${" not in path else f"IDENTIFIER({self.text(path)})"
 
     def text(self, value: str) -> str:
-        """Avoids escapes, whose meaning is up to a setting, and ${…}, which Spark fills in unasked."""
+        """Writes a string literal, with any awkward characters in hexadecimal.
+
+        It uses no escapes, because their meaning depends on a setting. It also hides ${…}, which Spark would
+        replace with a variable's value.
+        """
         if value.isprintable() and not re.search(r"['\\]|\$\{", value):
             return f"'{value}'"
         runs = groupby(value, lambda each: each.isprintable() and each not in "'\\$")
@@ -52,30 +58,37 @@ class Spark(Dialect):
         return f"concat({', '.join(pieces)})" if 1 < len(pieces) <= _MOST_PIECES else _in_hex(value)
 
     def finite_double(self, digits: str) -> str:
+        """Marks the digits as a double with the suffix D."""
         return digits + "D"
 
     def stored(self, feature: Feature) -> str:
+        """Reads a feature as the table holds it. Unlike other engines, Spark can read a Vector's slot."""
         slot = feature.slot
         if not (slot and slot.in_vector):
             return super().stored(feature)
         return with_vector(self.struct_path(slot.column, slot.fields), in_vector(slot.index))
 
     def element(self, array: str, index: int) -> str:
+        """Reads an element with `get`, which gives null past the end even in ANSI mode."""
         return f"get({array}, {index})"
 
     def exact_text(self, expression: str) -> str:
+        """Casts the text to a plain string, so that it compares byte for byte."""
         # The cast drops a collation, under which "a" could equal "A".
         return f"string({expression})"
 
     def kept_uncompiled(self, expression: str, leaves: int) -> str:
+        """Puts a CASE of many leaves behind UNCOMPILED_TRUE, to keep it out of whole-stage code."""
         if leaves <= _MOST_LEAVES_IN_ONE_METHOD:
             return expression
         return f"if({UNCOMPILED_TRUE},  /* always holds: it keeps Spark fast */\n{expression}, NULL)"
 
     def field(self, name: str, value: str) -> str:
+        """Reads an input as a field of the struct that `with_row` builds."""
         return f"{ROW}.{self.name(name)}"
 
     def with_row(self, fields: Mapping[str, str], body: str) -> str:
+        """Packs the inputs into a struct, and passes it to `body` as the argument of a lambda."""
         row = _listed([f"{value} AS {self.name(name)}" for name, value in fields.items()])
         return f"zip_with(array(struct({row})), array(0), ({ROW}, _) -> {body})[0]"
 
@@ -93,7 +106,7 @@ def in_vector(index: int | None) -> str:
 
 
 class DuckDB(Dialect):
-    """DuckDB's SQL."""
+    """Writes SQL for DuckDB."""
 
     title = "DuckDB"
     types: ClassVar = {"string": "VARCHAR", "timestamp": "TIMESTAMPTZ", "timestamp_ntz": "TIMESTAMP"}
@@ -101,28 +114,33 @@ class DuckDB(Dialect):
     max_depth, max_nodes, max_bytes = 150, 150_000, UNLIMITED
 
     def text(self, value: str) -> str:
+        """Writes a string literal, with a call of `chr` for each control character."""
         if value.isprintable():
             return _quoted(value)
         return f"concat({_escape_controls(_quoted(value), _as_chr)})"
 
     def struct_path(self, column: str, fields: Sequence[str]) -> str:
+        """Reads a struct's fields with brackets, and not with dots."""
         # With a dot, a table that shares the struct's name would be read in its place.
         return self.name(column) + "".join(f"[{self.text(each)}]" for each in fields)
 
     def decimal_as_double(self, expression: str) -> str:
+        """Turns a decimal into a double by way of text."""
         # The direct cast can miss the nearest double; the text parser does not.
         return self.cast(self.cast(expression, "string"), "double")
 
     def field(self, name: str, value: str) -> str:
+        """Reads an input, by its name in brackets, from the struct that `with_row` builds."""
         return f"{ROW}[{self.text(name)}]"
 
     def with_row(self, fields: Mapping[str, str], body: str) -> str:
+        """Packs the inputs into a struct, and passes it to `body` as the argument of a lambda."""
         row = _listed([f"{self.name(name)} := {value}" for name, value in fields.items()])
         return f"list_transform([struct_pack({row})], lambda {ROW}: {body})[1]"
 
 
 class PostgreSQL(Dialect):
-    """PostgreSQL's SQL."""
+    """Writes SQL for PostgreSQL."""
 
     title = "PostgreSQL"
     types: ClassVar = {
@@ -139,11 +157,13 @@ class PostgreSQL(Dialect):
     max_depth, max_nodes, max_inputs, max_bytes = 500, 150_000, 1_664, UNLIMITED
 
     def name(self, text: str) -> str:
+        """Quotes a name, in the form U&"…" if it holds a control character."""
         if text.isprintable():
             return super().name(text)
         return "U&" + _escape_controls(super().name(self._doubled(text)), _as_standard_escape)
 
     def text(self, value: str) -> str:
+        """Writes a string literal, in the form E'…' if it holds a backslash or a control character."""
         if value.isprintable() and "\\" not in value:
             return _quoted(value)
         return "E" + _escape_controls(_quoted(self._doubled(value)), _as_c_escape)
@@ -154,22 +174,26 @@ class PostgreSQL(Dialect):
         return text.replace("\\", "\\\\")
 
     def finite_double(self, digits: str) -> str:
+        """Marks the digits as a double by a cast to FLOAT8."""
         return digits + "::FLOAT8"
 
     def struct_path(self, column: str, fields: Sequence[str]) -> str:
+        """Reads a struct's fields. The column goes in parentheses, or it would be taken for a table."""
         name = self.name(column)
         return ".".join([f"({name})", *map(self.name, fields)]) if fields else name
 
     def field(self, name: str, value: str) -> str:
+        """Reads an input as a column of the subquery that `with_row` builds."""
         return f"{ROW}.{self.name(name)}"
 
     def with_row(self, fields: Mapping[str, str], body: str) -> str:
+        """Computes the inputs in a subquery of one row, and selects `body` from it."""
         row = _listed([f"{value} AS {self.name(name)}" for name, value in fields.items()])
         return f"(SELECT {body} FROM (SELECT{row}OFFSET 0) AS {ROW})"
 
 
 class Snowflake(Dialect):
-    """Snowflake's SQL. Its manual advises statements of at most 1 MB."""
+    """Writes SQL for Snowflake, whose manual advises statements of at most 1 MB."""
 
     title = "Snowflake"
     types: ClassVar = {"string": "VARCHAR", "float": "DOUBLE", "timestamp": "TIMESTAMP_TZ"}
@@ -178,35 +202,41 @@ class Snowflake(Dialect):
     binding = "GET(TRANSFORM([[{values}]], {name} -> {body}), 0)"
 
     def text(self, value: str) -> str:
+        """Writes a string literal, with backslashes doubled and `chr` for each control character."""
         quoted = _quoted(value.replace("\\", "\\\\"))
         return quoted if value.isprintable() else f"concat({_escape_controls(quoted, _as_chr)})"
 
     def double(self, value: float) -> str:
+        """Writes a number as text that is cast to DOUBLE."""
         # A bare number would be read as a fixed-point NUMBER first.
         return f"'{float(value)!r}'::DOUBLE"
 
     def time(self, value: dt.date, family: str) -> str:
+        """Writes a date or a timestamp as text that is cast to its type."""
         return f"'{value}'::{self.type_name(family)}"
 
     def stored(self, feature: Feature) -> str:
-        """A field or an element is a VARIANT until it is cast."""
+        """Reads a feature, and casts a struct's field or an array's element, which comes as a VARIANT."""
         value, slot = super().stored(feature), feature.slot
         if not (slot and (slot.fields or slot.in_array)):
             return value
         return self.cast(value, "double" if slot.names else feature.dtype)
 
     def struct_path(self, column: str, fields: Sequence[str]) -> str:
+        """Reads a struct's fields with brackets."""
         return self.name(column) + "".join(f"[{self.text(each)}]" for each in fields)
 
     def element(self, array: str, index: int) -> str:
+        """Reads an element with GET, which counts from 0."""
         return f"GET({array}, {index})"
 
     def typed(self, expression: str, dtype: str) -> str:
+        """Casts the value, because an element of the array in `let` comes as a VARIANT."""
         return self.cast(expression, dtype)
 
 
 class BigQuery(Dialect):
-    """GoogleSQL. BigQuery refuses a query of more than 1 MB."""
+    """Writes GoogleSQL for BigQuery, which refuses a query of more than 1 MB."""
 
     title = "BigQuery"
     types: ClassVar = {
@@ -220,9 +250,11 @@ class BigQuery(Dialect):
     binding = "(SELECT {body} FROM (SELECT [{values}] AS {name}) AS bound)"
 
     def name(self, text: str) -> str:
+        """Quotes a name in backticks, with backslash escapes."""
         return self._between("`", text)
 
     def text(self, value: str) -> str:
+        """Writes a string literal with backslash escapes."""
         return self._between("'", value)
 
     def _between(self, quote: str, text: str) -> str:
@@ -230,16 +262,18 @@ class BigQuery(Dialect):
         return quote + _escape_controls(escaped, _as_c_escape) + quote
 
     def literal(self, value: object, family: str) -> str:
+        """Writes a value of any type, and a decimal as a BIGNUMERIC."""
         digits = super().literal(value, family)
         # A bare number with a point is a FLOAT64.
         return f"BIGNUMERIC '{digits}'" if family == "decimal" else digits
 
     def element(self, array: str, index: int) -> str:
+        """Reads an element with SAFE_OFFSET, which gives null past the end."""
         return f"{array}[SAFE_OFFSET({index})]"
 
 
 class Trino(Dialect):
-    """Trino's SQL."""
+    """Writes SQL for Trino."""
 
     title = "Trino"
     types: ClassVar = {
@@ -255,14 +289,17 @@ class Trino(Dialect):
     max_conditions = 700
 
     def text(self, value: str) -> str:
+        """Writes a string literal, in the form U&'…' if it holds a control character."""
         if value.isprintable():
             return _quoted(value)
         return "U&" + _escape_controls(_quoted(value.replace("\\", "\\\\")), _as_standard_escape)
 
     def time(self, value: dt.date, family: str) -> str:
+        """Writes a DATE or a TIMESTAMP literal. The text itself shows whether a timestamp has a zone."""
         return f"{'DATE' if family == 'date' else 'TIMESTAMP'} '{value}'"
 
     def element(self, array: str, index: int) -> str:
+        """Reads an element with `element_at`, which counts from 1 and gives null past the end."""
         return f"element_at({array}, {index + 1})"
 
 

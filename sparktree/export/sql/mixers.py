@@ -40,12 +40,15 @@ class Sum(Mixer):
         self._sql, self._values = sql, values
 
     def of_ends(self, ends: Ends) -> str:
+        """Writes one number: the sum of these nodes' values, each times its share."""
         return self._sql.double(sum(share * self._values[node] for node, share in ends.items()))
 
     def shared(self, term: str, share: float, when: str) -> str:
+        """Multiplies the term by the share `when` that condition holds."""
         return f"CASE WHEN {when} THEN {self._sql.double(share)} ELSE 1 END * {term}"
 
     def join(self, terms: list[str], indent: str) -> str:
+        """Adds up the terms."""
         return self._sql.chain(terms, indent)
 
 
@@ -62,13 +65,16 @@ class Largest(Mixer):
         self._sql, self._nodes = sql, nodes
 
     def of_ends(self, ends: Ends) -> str:
+        """Writes the term of the node with the largest share, and among equal shares of the first."""
         terms = (self._cost(share * (1 - HANDICAP * node)) + node for node, share in ends.items())
         return str(min(terms, default=self.nothing))
 
     def shared(self, term: str, share: float, when: str) -> str:
+        """Adds the share's cost to the term `when` that condition holds."""
         return f"CASE WHEN {when} THEN {self._sql.cast(str(self._cost(share)), 'bigint')} ELSE 0 END + {term}"
 
     def join(self, terms: list[str], indent: str) -> str:
+        """Takes the least of the terms, which is that of the largest share."""
         return terms[0] if len(terms) == 1 else f"LEAST({f',{indent}'.join(terms)})"
 
     def node_of(self, term: str) -> str:

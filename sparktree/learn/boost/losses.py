@@ -67,15 +67,19 @@ class Squared(Loss):
     link = "identity"
 
     def derivatives(self, labels: Array, margins: Array) -> tuple[Array, Array]:
+        """Returns each label less its prediction, and Hessians of 1."""
         return labels - margins, np.ones_like(margins)
 
     def per_row(self, labels: Array, margins: Array) -> Array:
+        """Returns each row's squared error."""
         return np.square(labels - margins[0])
 
     def best_shift(self, labels: Array, margins: Array, weights: Array) -> Array:
+        """Returns the weighted mean of the errors."""
         return np.average(labels - margins, axis=1, weights=weights)
 
     def leaf_steps(self, newton_steps: Array, *_: Array) -> Array:  # type: ignore[override]
+        """Returns Newton's steps at their full length, since they cannot overshoot under this loss."""
         return newton_steps
 
 
@@ -90,18 +94,25 @@ class Quantile(Loss):
     quantile: float
 
     def derivatives(self, labels: Array, margins: Array) -> tuple[Array, Array]:
+        """Returns `quantile` for a label above its prediction and `quantile` - 1 for one below it.
+
+        The true Hessians are 0, so ones stand in for them.
+        """
         residuals = self.quantile * (labels > margins) + (self.quantile - 1) * (labels < margins)
         return residuals, np.ones_like(margins)
 
     def per_row(self, labels: Array, margins: Array) -> Array:
+        """Returns each row's pinball loss."""
         return pinball_losses(labels, margins[0], self.quantile)
 
     def best_shift(self, labels: Array, margins: Array, weights: Array) -> Array:
+        """Returns the weighted quantile of the errors."""
         return self._quantiles(labels - margins[0], weights, np.zeros(len(labels), np.int64), 1)
 
     def leaf_steps(
         self, newton_steps: Array, leaf: Array, labels: Array, margins: Array, weights: Array
     ) -> Array:
+        """Returns the weighted quantile of the errors in each leaf, in place of Newton's steps."""
         # The gradient has only a sign, so the size of a step comes from the errors themselves.
         return self._quantiles(labels - margins[0], weights, leaf, newton_steps.shape[1])[None]
 
@@ -126,6 +137,7 @@ class Absolute(Quantile):
     quantile: float = 0.5
 
     def per_row(self, labels: Array, margins: Array) -> Array:
+        """Returns each row's absolute error, which is twice its pinball loss."""
         return np.abs(labels - margins[0])
 
 
@@ -138,14 +150,17 @@ class Tweedie(Loss):
     power: float
 
     def derivatives(self, labels: Array, margins: Array) -> tuple[Array, Array]:
+        """Returns the residuals and the expected Hessians, for margins that are logarithms of the mean."""
         # This is the Hessian's expected value. Its true value grows with the label, and would mute a claim.
         hessians = np.exp(margins * (2 - self.power))
         return (labels * np.exp(-margins) - 1) * hessians, hessians
 
     def per_row(self, labels: Array, margins: Array) -> Array:
+        """Returns each row's Tweedie deviance."""
         return deviances(labels, np.exp(margins[0]), self.power)
 
     def best_shift(self, labels: Array, margins: Array, weights: Array) -> Array:
+        """Returns the logarithm of the labels' total over the predictions', or 0 if all labels are 0."""
         predicted = (np.exp(margins) * weights).sum(axis=1)
         return np.log((labels * weights).sum() / predicted) if labels.any() else np.zeros(1)
 
@@ -160,17 +175,21 @@ class Softmax(Loss):
 
     @property
     def outputs(self) -> int:
+        """There is one margin for each class."""
         return self.classes
 
     def derivatives(self, labels: Array, margins: Array) -> tuple[Array, Array]:
+        """Returns 1 - p for each row's own class and -p for the others, and the Hessians p (1 - p)."""
         shares = self.answers(margins).T
         residuals = (labels == np.arange(self.classes)[:, None]) - shares
         return residuals, np.maximum(shares * (1 - shares), _LEAST_HESSIAN)
 
     def per_row(self, labels: Array, margins: Array) -> Array:
+        """Returns each row's log loss."""
         return log_losses(labels.astype(np.int64), self.answers(margins))
 
     def best_shift(self, labels: Array, margins: Array, weights: Array) -> Array:
+        """Returns the shift after which each class's probabilities add up to that class's weight."""
         actual = np.maximum(np.bincount(labels, weights, self.classes), weights.sum() * LEAST_PREDICTION)
         shares, factors = self.answers(margins).T, np.ones(self.classes)
         # Each class's probabilities are scaled until their total is right, which takes a few turns.
@@ -195,13 +214,16 @@ class Logistic(Softmax):
 
     @property
     def outputs(self) -> int:
+        """There is one margin for the two classes."""
         return 1
 
     def derivatives(self, labels: Array, margins: Array) -> tuple[Array, Array]:
+        """Returns the label less p, and the Hessians p (1 - p), where p is the second class's probability."""
         shares = 0.5 + 0.5 * np.tanh(margins / 2)
         return labels - shares, np.maximum(shares * (1 - shares), _LEAST_HESSIAN)
 
     def shift_for(self, factors: Array) -> Array:
+        """Returns the logarithm of the second class's factor over the first's."""
         return np.diff(np.log(factors))
 
 
