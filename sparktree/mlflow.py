@@ -141,7 +141,10 @@ class _Served:
         return pd.DataFrame({"prediction": labels, **probabilities}, frame.index)
 
     def _as_frame(self, rows: Any) -> pd.DataFrame:
-        """MLflow takes a dict of lists of text for one row whose cells are lists. This unpacks such a row."""
+        """Returns the rows as a pandas table.
+
+        MLflow takes a dict of lists of text for one row whose cells are lists. This unpacks such a row.
+        """
         frame = pd.DataFrame(rows)
         has_nested_columns = any(feature.slot for feature in self._model.used_features)
         if len(frame) == 1 and not has_nested_columns and all(map(is_sequence, frame.iloc[0])):
@@ -190,7 +193,10 @@ def _parsed(texts: pa.Array | pa.ChunkedArray, feature: Feature) -> pa.Array | p
 
 
 def _refuse_rounded(doubles: pa.Array | pa.ChunkedArray, feature: Feature) -> None:
-    """MLflow turns integers into doubles when a null is among them, which rounds those past 2^53."""
+    """Refuses integers that may have been rounded on their way to the model.
+
+    MLflow turns integers into doubles when a null is among them, which rounds those past 2^53.
+    """
     if any(abs(each) >= 2**53 for each in feature.values) and (pc.max(pc.abs(doubles)).as_py() or 0) >= 2**53:
         raise SparktreeError(
             f"Column {feature.name!r} holds integers past 2^53 that were rounded on their way to the model. "

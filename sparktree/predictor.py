@@ -115,7 +115,11 @@ class Predictor(FittedModel):
 
     @property
     def feature_importances(self) -> dict[str, float]:
-        """Each feature's share of the fall in impurity, by name, largest first."""
+        """Each feature's share of the model's work, by name, largest first.
+
+        For a tree, that is the fall in impurity. A forest measures it on the rows that each tree left out,
+        and a booster by the fall in its loss.
+        """
         return feature_importances(self)
 
     def with_threshold(self: Self, threshold: float | None, positiveClass: Any = None) -> Self:

@@ -14,7 +14,7 @@ _DELAY_SECONDS = 1.0
 
 @contextmanager
 def progress(title: str, unit: str) -> Iterator[Show]:
-    """A bar that disappears when the block ends."""
+    """Shows a progress bar until the block ends, and gives the function that moves it."""
     if not _is_watched() or not find_spec("tqdm"):
         yield lambda done, total: None
         return

@@ -45,7 +45,7 @@ class _Lines(logging.Handler):
 
 @contextmanager
 def reporting(quiet: bool, verbose: bool) -> Iterator[None]:
-    """While a command runs, this shows its log and its warnings as lines that name flags."""
+    """Shows a command's log and warnings while it runs, as lines in which settings are spelled as flags."""
 
     def show_warning(message: Any, category: type, *_: Any, **__: Any) -> None:
         if verbose or issubclass(category, SparktreeWarning):

@@ -118,7 +118,10 @@ class Coder:
         return _spread(np.array(codes, np.int32), encoded.indices)
 
     def _keys(self, values: pa.Array) -> list[Any]:
-        """Text is looked up as bytes, since it may not be UTF-8, and times as numbers, to allow any year."""
+        """Returns the values in the form in which they are looked up.
+
+        Text is looked up as bytes, since it may not be UTF-8, and times as numbers, to allow any year.
+        """
         if self.feature.family in TIMES:
             return to_numbers(values).tolist()
         return (values.cast(pa.binary()) if self.feature.family == "string" else values).to_pylist()

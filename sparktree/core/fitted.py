@@ -177,13 +177,13 @@ class FittedModel:
         return self.combination.margin(self.scorer.sum_of_trees(codes))
 
     def decide(self, probabilities: Array) -> Array:
-        """The index of the class to predict for each row of probabilities."""
+        """Returns the index of the class to predict for each row of probabilities."""
         if self.threshold is None or self.positive_index is None:
             return decide(probabilities, self.costs)
         return decide_by_threshold(probabilities, self.positive_index, self.threshold)
 
     def predictions(self, answers: Array) -> list[Any]:
-        """The label that each row of answers stands for."""
+        """Returns the label that each row of answers stands for."""
         if self.is_regression:
             return answers[:, 0].tolist()
         return self._classes.take(self.decide(answers)).tolist()

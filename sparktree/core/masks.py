@@ -24,7 +24,10 @@ def mask_type(leaves: int) -> np.dtype:
 
 
 class LeafMasks:
-    """The tables of some trees that have at most MOST_LEAVES leaves each, and that blend no row."""
+    """Holds the tables of masks for some trees.
+
+    Each must have at most MOST_LEAVES leaves, and blend no row.
+    """
 
     def __init__(self, router: Router, widths: Array, roots: Array) -> None:
         nodes = router.nodes

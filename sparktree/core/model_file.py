@@ -71,7 +71,10 @@ def dumps(model: FittedModel) -> str:
 
 
 def _stats_document(stats: Array) -> dict[str, list[Any]]:
-    """Among many classes, a node has rows of only a few. Then only the numbers other than 0 are listed."""
+    """Returns the fields of the file that hold the nodes' statistics.
+
+    Among many classes, a node has rows of only a few. Then only the numbers other than 0 are listed.
+    """
     if 4 * np.count_nonzero(stats) >= len(stats):
         return {"stats": stats.tolist()}
     listed = np.flatnonzero(stats)

@@ -84,7 +84,7 @@ class Nodes:
         return len(self.weight)
 
     def __setstate__(self, state: dict[str, Array]) -> None:
-        """A pickle of format version 1 lacks the later fields."""
+        """Restores a pickle, and fills in the fields that one of format version 1 lacks."""
         vars(self).update(vars(Nodes.leaves(state["weight"], state["stats"], state["depth"])) | state)
 
     def roots(self) -> Array:

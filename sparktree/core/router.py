@@ -29,7 +29,11 @@ class Router:
     """
 
     def __init__(self, nodes: Nodes, widths: Array, only: Array | None = None) -> None:
-        """`widths` exceeds each feature's codes, UNSEEN aside. With `only`, all other nodes act as leaves."""
+        """Builds the lookup tables.
+
+        Each feature's codes must be less than its entry in `widths`, except for UNSEEN. If `only` lists some
+        nodes, all the others act as leaves.
+        """
         self.nodes = nodes
         kind = nodes.kind
         if only is not None:
@@ -62,7 +66,10 @@ class Router:
         return cls(nodes, known.max(axis=1, initial=0).astype(np.int64) + 1)
 
     def visit(self, codes: Array, instances: Instances) -> Visit:
-        """Puts each instance to its node's split. At a leaf, the child is the leaf itself."""
+        """Returns the child that each instance goes to, with its code.
+
+        At a leaf, the child is the leaf itself.
+        """
         code = self._codes_at(codes, instances.row, instances.node)
         return Visit(instances, self.children(instances.node, code), code)
 
@@ -93,7 +100,10 @@ class Router:
         return following
 
     def slide(self, codes: Array, instances: Instances) -> Array:
-        """Returns the node from which `step` takes each instance no further: its leaf, unless it blends."""
+        """Repeats `step` until each instance stops, and returns the node at which it does.
+
+        That is a leaf, a split that blends the row, or a split with no branch for the row's category.
+        """
         if codes.shape[1] * len(self.nodes) <= _FEW_PAIRS:
             return self._slide_few(codes, instances)
         stops = np.empty(len(instances.row), np.int64)
@@ -116,7 +126,8 @@ class Router:
         """Yields every visit that the instances pay on their way down, blending them where a split says so.
 
         Visits to leaves come in pieces of their own, with STAY as the child. With `slides`, the visits that
-        lead to a single child are passed over, which is much quicker. `step` is as for `descend`.
+        lead to a single child are passed over, which is much quicker. The argument `step` is not the method
+        of that name: the weights of a blended row's parts are rounded to multiples of it, unless it is 0.
         """
         # A stack of iterators takes the place of recursion, which a deep tree would exhaust.
         pending = [iter([instances])]
@@ -167,7 +178,11 @@ class Router:
         return np.where(self._is_leaf[node], node, child)
 
     def _slide_few(self, codes: Array, instances: Instances) -> Array:
-        """Takes one step from every node for every row, and then follows those steps by doubling them."""
+        """Does the work of `slide` for a few rows and nodes, in a few NumPy calls.
+
+        It finds the next node from every node for every row. Applying that table to itself then gives the
+        node two steps on, then four, and so on.
+        """
         rows = codes.shape[1]
         row, node, _ = Instances.at_each(np.arange(len(self.nodes)), rows)
         target = self._step(codes, row, node) * rows + row

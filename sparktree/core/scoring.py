@@ -89,7 +89,10 @@ class Scorer:
         return [(masks, np.ascontiguousarray(self._values[masks.leaves].T)) for masks in tables]
 
     def _masks_are_quicker(self) -> bool:
-        """Masks cost more with every feature and every leaf, and walking with every level."""
+        """Tells whether these trees can be scored by masks, and more quickly than by walking.
+
+        Masks cost more with every feature and every leaf, and walking with every level.
+        """
         nodes, trees = self._nodes, len(self._roots)
         is_leaf = nodes.kind == LEAF
         if trees == 1 or np.count_nonzero(is_leaf) > trees * MOST_LEAVES:

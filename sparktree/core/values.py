@@ -139,7 +139,7 @@ def _cuts_below(numbers: Array, cuts: Array) -> Array:
     low, high = float(cuts[0]) - span / 8, float(cuts[-1]) + span / 8
 
     def cell_of(values: Array) -> Array:
-        """Never puts a larger value in an earlier cell, however it rounds."""
+        """Returns each value's cell. Rounding never puts a larger value in an earlier cell."""
         scaled = np.clip(values, low, high)
         scaled -= low
         scaled *= cells / (high - low)

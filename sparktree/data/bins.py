@@ -44,7 +44,7 @@ def bin_edges(values: Array, counts: Array, changes: list[tuple[Any, Any]], bins
 
 
 def _even_positions(counts: Array, bins: int) -> Array:
-    """The position of the last value in each bin but the last, for bins of about equal size."""
+    """Returns the position of the last value in each bin but the last, for bins of about equal size."""
     if len(counts) <= bins:
         return np.arange(len(counts) - 1)
     # A value that fills a bin alone counts as one bin, which leaves the others for the remaining values.
@@ -57,14 +57,14 @@ def _even_positions(counts: Array, bins: int) -> Array:
 
 
 def _tail_positions(counts: Array, rows: Array) -> Array:
-    """The positions of the values after which about so many `rows` lie below, or above."""
+    """Returns the positions of the cuts that leave about so many `rows` below them, or above them."""
     from_below = np.searchsorted(np.cumsum(counts), rows)
     from_above = len(counts) - 2 - np.searchsorted(np.cumsum(counts[::-1]), rows)
     return np.unique(np.concatenate([from_below, from_above]).clip(0, len(counts) - 2))
 
 
 def _edges_beside(pairs: Array, family: str) -> Array:
-    """One edge close to each of two sampled values, since the change may lie anywhere between them."""
+    """Returns an edge close to each value of each pair, since the change may lie anywhere between the two."""
     low, high = pairs.T
     near = (
         np.maximum(high // 16 - low // 16, 1)
@@ -113,7 +113,7 @@ def sharp_changes(values: Array, groups: Array, bins: int) -> list[tuple[Any, An
 
 
 def _best_cut(values: Array, groups: Array) -> list[tuple[Any, Any]]:
-    """The two neighbouring values between which the groups differ most, unless all values are equal."""
+    """Returns the two neighbouring values between which the groups differ most, if any values differ."""
     if not len(cuts := np.flatnonzero(is_first(values))[1:]):
         return []
     below = _running_counts(groups, 1)
@@ -122,14 +122,20 @@ def _best_cut(values: Array, groups: Array) -> list[tuple[Any, Any]]:
 
 
 def _running_counts(groups: Array, stride: int) -> Array:
-    """How many rows of each group lie before each `stride`-th row and the end, as (groups, places)."""
+    """Counts each group's rows before every `stride`-th row and before the end.
+
+    The shape is (groups, places).
+    """
     place = np.arange(len(groups)) // stride + 1
     shape = groups.max() + 1, place[-1] + 1
     return np.bincount(groups * shape[1] + place, minlength=shape[0] * shape[1]).reshape(shape).cumsum(axis=1)
 
 
 def _chi_squared(left: Array, right: Array) -> Array:
-    """Pearson's statistic for each pair of columns of counts. It has no logarithm, whose last bits vary."""
+    """Returns Pearson's statistic for each pair of columns of counts.
+
+    It needs no logarithm, whose last bits would differ between machines.
+    """
     left_rows, right_rows = left.sum(axis=0), right.sum(axis=0)
     apart = (left * right_rows - right * left_rows) ** 2 / np.maximum(left + right, 1)
     return apart.sum(axis=0) / (left_rows * right_rows)

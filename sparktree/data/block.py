@@ -54,7 +54,7 @@ class Block(NamedTuple):
         return self._replace(frequencies=frequencies).take(np.flatnonzero(frequencies))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Stored and sent with each column at its own width, so that one wide column does not widen all."""
+        """Pickles each column at its own width, so that one wide column does not widen all the others."""
         codes: Any = self.codes
         if codes.itemsize > 1:
             wide = codes.max(axis=1, initial=0) > _LARGEST_BYTE
@@ -63,7 +63,10 @@ class Block(NamedTuple):
 
 
 def _as_bytes_if_exact(numbers: Array | None) -> Array | None:
-    """A forest's draws and most counts of copies fit a byte."""
+    """Returns the numbers as bytes if that loses nothing.
+
+    A forest's draws and most counts of copies fit a byte.
+    """
     if numbers is None or numbers.max(initial=0) > _LARGEST_BYTE:
         return numbers
     narrow = numbers.astype(np.uint8)

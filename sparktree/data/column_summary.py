@@ -91,7 +91,10 @@ class ColumnScan:
         return sample
 
     def is_enough(self, merged: Mapping[int, Any]) -> bool:
-        """Whether the merged results are those that no guess at the number of rows would have given."""
+        """Tells whether the merged results can be used, although the scan only guessed the number of rows.
+
+        They can if no column needs bins, or if the sample is full.
+        """
         return not self._columns_to_bin(merged) or merged[len(self.columns) + 1].is_full
 
     def summaries(self, merged: Mapping[int, Any], population: int) -> list[ColumnSummary]:
@@ -111,7 +114,7 @@ class ColumnScan:
         return summaries
 
     def _read_sample(self, sample: Sample, merged: Mapping[int, Any]) -> Iterator[tuple[int, Any]]:
-        """For each numeric column of many values: its sampled values, their rows, and its sharp changes."""
+        """Yields the sampled values, their rows and the sharp changes of each column that needs bins."""
         rows, weights, regression = sample.rows, sample.weights(), self.description.regression
         groups = label_groups(self._labels(rows), regression)
         for at in self._columns_to_bin(merged):
@@ -161,7 +164,7 @@ class ColumnScan:
         return Sample(len(self.columns), self._sample_rows, share)
 
     def _limit(self, at: int) -> int:
-        """Up to this many values, a column's are all counted, the rare ones too."""
+        """Returns the most distinct values that a column can have and still have each of them counted."""
         if self.columns[at].categorical:
             return limits.MAX_CATEGORIES
         if self.bins:
@@ -208,7 +211,7 @@ class ScanProgress:
 
 
 def _comparable(column: pa.Array, feature: Feature) -> pa.Array:
-    """Categories as they are, and numbers and times as int64 or float64."""
+    """Returns categories as they are, and numbers and times as int64 or float64."""
     check_years(feature.name, column)
     if feature.categorical or column.type in (pa.int64(), pa.float64()):
         return column

@@ -96,7 +96,7 @@ def find_clone_limit(gather: Gather, codebooks: Iterable[Codebook], population: 
 
 
 def _sample_by_features(share: float, block: Block) -> Block:
-    """Rows with equal features are all in the sample, or all out of it."""
+    """Returns about this share of the rows. Rows with equal features are all in it, or all out of it."""
     return block.take(np.flatnonzero(uniform(feature_hashes(block), 0) < share))
 
 

@@ -103,7 +103,7 @@ def _check_role(role: str, column: TableColumn, regression: bool) -> None:
 
 
 def _named(columns: Sequence[TableColumn], names: Sequence[str], role: str) -> list[TableColumn]:
-    """A struct's name stands for all its fields, and `customer.age` for one."""
+    """Returns the columns that some names stand for. A struct's name stands for all its fields."""
     under: dict[str, list[TableColumn]] = {}
     for column in columns:
         for depth in range(len(column.path)):
@@ -132,7 +132,7 @@ def _feature_columns(
 
 
 def _widths(columns: Sequence[TableColumn], measure: MeasureLengths) -> dict[tuple[str, ...], int]:
-    """How many features each column holds: none, if a tree cannot use it."""
+    """Returns how many features each column holds, which is 0 if a tree cannot use it."""
     widths, unknown = {}, []
     for column in columns:
         if not column.container:
@@ -189,7 +189,7 @@ def _features(column: TableColumn, width: int, as_category: bool) -> list[Featur
 
 
 def _with_unique_names(features: list[Feature]) -> tuple[Feature, ...]:
-    """A Vector's slot may be named after a column that is a feature too."""
+    """Renames each slot of a Vector or an array that has the same name as another feature."""
     times = Counter(feature.name for feature in features)
     return tuple(
         replace(each, name=f"{each.slot.column}[{each.slot.index}]:{each.name}")

@@ -43,7 +43,7 @@ class Codebook:
 
 
 def category_codes(values: pa.Array, categories: pa.Array) -> Array:
-    """Each value's position among the categories, from 1. Any other value, and a null, is 0."""
+    """Returns each value's position among the categories, from 1. Any other value, and a null, is 0."""
     dtype = np.min_scalar_type(len(categories))
     if pa.types.is_dictionary(values.type):
         by_position = np.append(category_codes(values.dictionary, categories), 0).astype(dtype)

@@ -36,7 +36,7 @@ class Source(Protocol):
     def reduce(
         self, title: str, task: Callable[[Iterator[TablePiece]], Keyed], merge: Merge
     ) -> dict[int, Any]:
-        """One pass: runs `task` on each share of the rows, and then `merge` once for each key."""
+        """Makes one pass, which runs `task` on each share of the rows, and then `merge` once for each key."""
 
 
 @dataclass(frozen=True)

@@ -134,7 +134,7 @@ def _summarise_columns(
 
 
 def _bins(description: Description, population: int, classes: int, settings: Settings) -> int:
-    """The most bins for a numeric column, or 0 if every distinct value is to be tried as a cut."""
+    """Returns the most bins for a numeric column, or 0 if every distinct value is to be tried as a cut."""
     if settings.maxBins is not None:
         return settings.maxBins
     if settings.kind == "booster":  # Hundreds of small trees gain nothing from exact cuts.
@@ -145,7 +145,7 @@ def _bins(description: Description, population: int, classes: int, settings: Set
 
 
 def _usable(description: Description, values: Sequence[ColumnSummary]) -> list[int]:
-    """The positions of the features to keep. The others are named in a warning."""
+    """Returns the positions of the features to keep. The others are named in a warning."""
     kept, left_out = [], defaultdict(list)
     for at, feature in enumerate(description.features):
         if reason := _reason_to_leave_out(feature, values[at], description):

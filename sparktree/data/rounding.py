@@ -41,7 +41,11 @@ def roundest(low: Array, high: Array, family: str) -> Array:
 
 
 def _whole_options(low: Array, high: Array, family: str) -> Array:
-    """For each step, coarsest first: its multiple nearest the middle, and the one below. (options, pairs)."""
+    """Returns round numbers near the middle of each pair, with shape (options, pairs).
+
+    Each step gives two, coarsest step first: its multiple nearest the middle, and its last multiple up to the
+    middle.
+    """
     middle = (low >> 1) + (high >> 1) + (low & high & 1)
     steps = np.array([1] if family == "date" else _TIME_STEPS if family in TIMES else _WHOLE_STEPS)[:, None]
     multiples = np.stack([(middle + steps // 2) // steps, middle // steps], axis=1)

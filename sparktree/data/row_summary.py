@@ -172,7 +172,10 @@ def _summarise_rows(piece: TablePiece) -> RowSummary:
 
 
 def _check_numbers(piece: TablePiece) -> None:
-    """A row without a label is left out, and so needs no sound weight or frequency."""
+    """Refuses a frequency, a weight or a regression label that is out of range.
+
+    A row without a label is left out, and so needs no sound weight or frequency.
+    """
     labelled = is_known(piece.label)
 
     def require(role: str, faulty: Array, wanted: str) -> None:

@@ -112,7 +112,7 @@ class Sample:
         return min(last, self._share * _EVERY_HASH)
 
     def _highest_hashes(self, strata: Array) -> Array:
-        """For a row in each of these strata, the highest hash with which it belongs in the sample."""
+        """Returns the highest hash with which a row of each of these strata belongs in the sample."""
         by_stratum = np.argsort(self.rows.strata, kind="stable")
         starts, lengths = runs(self.rows.strata[by_stratum])
         quota = max(1, int(self._size * _STRATA_SHARE / max(len(starts), 1)))

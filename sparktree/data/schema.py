@@ -85,7 +85,7 @@ def category_names(attribute: Mapping[str, Any]) -> tuple[str, ...]:
 
 
 def is_category(attribute: Mapping[str, Any]) -> bool:
-    """Whether MLlib's metadata says categories. A Bucketizer's buckets are nominal too, but ordered."""
+    """Tells whether MLlib's metadata marks unordered categories. A Bucketizer's buckets are ordered."""
     return attribute.get("type") == "nominal" and not attribute.get("ord")
 
 

@@ -56,7 +56,7 @@ def range_without_strays(name: str, labels: Array, rows: Array, all_rows: float)
 
 
 def _ordinary_positions(labels: Array, rows: Array, all_rows: float) -> tuple[int, int]:
-    """The first and last position of the shortest run of labels that all those outside it dwarf."""
+    """Returns the first and last position of the shortest run of labels that all those outside it dwarf."""
     end = len(labels) - 1
     for below, above in sorted(product(range(_PER_END), repeat=2), key=sum, reverse=True):
         if (first := below) >= (last := end - above):

@@ -38,18 +38,18 @@ _UNKNOWN = "__unknown"
 
 
 def nearly_all_distinct(found: Distinct) -> bool:
-    """Whether there are enough rows to tell, and nine in ten of them bring a new value."""
+    """Tells whether there are enough rows to tell, and nine in ten of them bring a new value."""
     rows = found.counts.sum()
     return rows >= _FEWEST_TO_JUDGE and len(found.values) >= 0.9 * rows
 
 
 def is_text_identifier(feature: Feature, found: Distinct) -> bool:
-    """Whether the feature holds text that is nearly all distinct."""
+    """Tells whether the feature holds text that is nearly all distinct."""
     return feature.dtype == "string" and nearly_all_distinct(found)
 
 
 def is_row_number(feature: Feature, found: Distinct) -> bool:
-    """Whether the feature holds whole numbers that are nearly all distinct, and is named as an identifier."""
+    """Tells whether the feature has an identifier's name, and whole numbers that are nearly all distinct."""
     if (
         feature.categorical
         or feature.family not in NUMBERS
@@ -62,7 +62,7 @@ def is_row_number(feature: Feature, found: Distinct) -> bool:
 
 
 def is_row_time(feature: Feature, found: Distinct) -> bool:
-    """Whether the feature holds timestamps that are nearly all distinct."""
+    """Tells whether the feature holds timestamps that are nearly all distinct."""
     return feature.family in TIMES - {"date"} and nearly_all_distinct(found)
 
 
@@ -98,7 +98,7 @@ def _words(name: str) -> str:
 
 
 def mirrors_label(column: pa.Array, piece: TablePiece) -> bool:
-    """Whether the label is an indexer's numbers for exactly this column's values."""
+    """Tells whether the label is an indexer's numbers for exactly this column's values."""
     label = piece.description.roles["label"]
     names = category_names(label.attributes)
     if not names or label.dtype != "double":

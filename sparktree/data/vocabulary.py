@@ -38,7 +38,7 @@ class Distinct(NamedTuple):
         return Distinct(self.values.take(order), self.counts[order.to_numpy()])
 
     def exceeds(self, limit: int) -> bool:
-        """Whether there are more than `limit` values, or more text than a vocabulary may hold."""
+        """Tells whether there are more than `limit` values, or more text than a vocabulary may hold."""
         is_text = pa.types.is_string(self.values.type)
         text_bytes = pc.sum(pc.binary_length(self.values), min_count=0).as_py() if is_text else 0
         return len(self.values) > limit or text_bytes > MAX_VOCABULARY_BYTES

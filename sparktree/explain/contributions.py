@@ -129,9 +129,11 @@ class _Trees:
         self.t, self.weights = (points + 1) / 2, weights / 2
 
     def _earlier_splits(self) -> Array:
-        """For each split, finds the last branch above it that belongs to a split on the same feature.
+        """Returns, for each split, the split on its path that lies just below the last use of its feature.
 
-        The result is the position of the split that this branch leads to, or of the root if there is none.
+        Take the nearest ancestor that splits on the same feature. The result is that ancestor's child on the
+        way down, which may be the split itself, or the root if there is no such ancestor. What is known of
+        the feature on entering that node still holds at the split. Results are positions in `splits`.
         """
         earlier = np.arange(len(self.splits))
         seeking = np.flatnonzero(self.entry >= 0)
@@ -169,9 +171,12 @@ def _add_block(trees: _Trees, codes: Array, outputs: Array, sums: Array, rows: s
 
 
 def _sweep_down(trees: _Trees, change: Array) -> list[tuple[Array, Array]]:
-    """Returns, for each level, the chance of reaching each split, and that its feature is then revealed.
+    """Returns two arrays of chances for each level, from the roots down, at each of the points t.
 
-    Both have shape (points, splits, rows). `change` has shape (branches, rows).
+    The first is the chance that a row reaches each split. The second is the chance that the split's feature
+    is revealed, given that the row has reached it. Both broadcast to shape (points, splits, rows).
+
+    `change` has shape (branches, rows). It says how much revealing the feature adds to each branch's chance.
     """
     t = trees.t[:, None, None]
     # A row that has taken its own branch at earlier splits on a feature has probably had that feature
@@ -201,6 +206,9 @@ def _sweep_up(
     """Returns what each split contributes to its feature, with shape (splits, rows).
 
     `stays` has that shape too, and marks where a row's category has no branch, so that it ends at the split.
+
+    `chances` is the result of `_sweep_down`, and is used up: its arrays are overwritten and the list is
+    emptied.
     """
     credits = np.empty(stays.shape)
     # The chance p that a feature is revealed rises with t at the rate p (1 - p) / (t (1 - t)).

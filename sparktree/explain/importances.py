@@ -20,7 +20,10 @@ def feature_importances(model: FittedModel) -> dict[str, float]:
 
 
 def _impurity_by_feature(model: FittedModel) -> Array:
-    """Every tree counts alike, however much impurity it removes."""
+    """Returns each feature's share of the impurity that a tree removes, summed over the trees.
+
+    Every tree counts alike, however much impurity it removes.
+    """
     nodes = model.nodes
     splits = np.flatnonzero(nodes.kind != LEAF)
     falls, tree = impurity_falls(model)[splits], nodes.trees_of(nodes.levels(nodes.roots()))[splits]

@@ -26,12 +26,15 @@ class _MainEnds(NamedTuple):
 
 
 def leaves(tree: FittedModel, codes: Array) -> Array:
-    """The node that each row ends at. For a row that is blended, the first with the largest share of it."""
+    """Returns the node that each row ends at.
+
+    For a row that is blended, the first with the largest share of it.
+    """
     return _main_ends(one_tree(tree), codes).node
 
 
 def reasons(tree: FittedModel, codes: Array) -> list[str]:
-    """The merged conditions that each row meets on the way to its entry in `leaves`."""
+    """Returns the merged conditions that each row meets on the way to its entry in `leaves`."""
     wording = _wording_of(tree)
     node, share = _main_ends(tree, codes)
     unknown = _unknowns_met(tree, codes)
@@ -67,7 +70,7 @@ def _claim(node: Array, share: Array) -> Array:
 
 
 def _unknowns_met(tree: FittedModel, codes: Array) -> Array:
-    """For each row and used feature, whether a cut or a grouping found its value missing or unseen."""
+    """Tells, for each row and used feature, whether a cut or a grouping found its value missing or unseen."""
     nodes, unknown = tree.scoring_nodes, np.full(codes.shape[::-1], _KNOWN, np.uint8)
     incomplete = np.flatnonzero(((codes == MISSING) | (codes == UNSEEN)).any(axis=0))
     at_root = Instances(incomplete, np.zeros_like(incomplete))
@@ -90,7 +93,10 @@ class _Wording:
         return np.array(list(map(self._of_leaf, distinct.tolist())), object)[which]
 
     def _of_row(self, node: int, share: float, unknown: bytes, last_code: int) -> str:
-        """For a row that met an unknown value, or whose category, `last_code`, has no branch at the node."""
+        """Returns the reason of a row that met an unknown value, or whose category has no branch at `node`.
+
+        `last_code` is the code of that category.
+        """
         view, notes = self.view, []
         terms = {condition.feature.name: condition.term for condition in view.path(node)}
         if not view.is_leaf[node]:
@@ -108,7 +114,7 @@ class _Wording:
 
 
 def _wording_of(tree: FittedModel) -> _Wording:
-    """Kept on the tree, like its cached properties, so that all the batches of a job share the work."""
+    """Returns the tree's wording, which is kept on the tree so that all the batches of a job share it."""
     if "_wording" not in vars(tree):
         vars(tree)["_wording"] = _Wording(tree)
     return vars(tree)["_wording"]

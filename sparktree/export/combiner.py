@@ -39,7 +39,11 @@ class Language(Protocol):
 
 
 class Combiner:
-    """Writes a model's answer from its sums. It uses a lone sum only once, and may repeat any others."""
+    """Writes a model's answer from the sums of its trees.
+
+    If the answer needs one sum, that expression is written only once. If it needs several, they may be
+    repeated.
+    """
 
     def __init__(self, model: FittedModel, language: Language) -> None:
         self._model, self._rule, self._language = model, model.combination, language
@@ -103,9 +107,9 @@ class Combiner:
         return language.choose([(reached, labels[positive])], best)
 
     def _when_second_class(self) -> tuple[str, float] | None:
-        """Between two classes, the decision compares the second's probability with one number.
+        """Returns the sign and the number to which the second of two classes' probability is compared.
 
-        It returns that comparison's sign and number, or None for costs that reward mistakes.
+        That class is predicted when the comparison holds. The result is None for costs that reward mistakes.
         """
         model = self._model
         if model.threshold is not None:

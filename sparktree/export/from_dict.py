@@ -130,7 +130,10 @@ def _read_groups(name: str, below: Mapping[Any, Any]) -> _Split:
 
 
 def _check_size(splits: dict[int, _Split]) -> None:
-    """A dict may be used in many places, so a small input can stand for a huge or an endless tree."""
+    """Refuses a dict that contains itself, or that stands for too many nodes.
+
+    A dict may be used in many places, so a small input can stand for a huge or an endless tree.
+    """
     below = {key: [id(each) for each in split.subtrees] for key, split in splits.items()}
     sizes: dict[int, int] = {}
     try:

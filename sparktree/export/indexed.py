@@ -47,7 +47,10 @@ def refuse_indexed(features: Sequence[Feature], advice: str = _SAY_WHERE_THE_NAM
 
 
 def with_indexers(model: FittedModel, indexed: Indexed | None) -> FittedModel:
-    """Returns the model with each indexed feature to be read as the user says. None may be left unsaid."""
+    """Returns the model with each indexed feature to be read as `indexed` says.
+
+    It refuses a model that uses an indexed feature which `indexed` does not name.
+    """
     sources = indexed_sources(model, indexed)
     refuse_indexed([feature for feature in model.used_features if feature.name not in sources])
     return with_features(model, list(sources.values()))
@@ -87,7 +90,10 @@ def index_numbers(feature: Feature, categories: Sequence[Any]) -> list[float]:
 
 @lru_cache(64)
 def _numbers_by_name(names: tuple[str, ...], categories: tuple[str, ...]) -> dict[str, float]:
-    """A category that the indexer no longer has gets a negative number, which no row holds."""
+    """Returns the number that stands for each category, under an indexer with these `names`.
+
+    A category that this indexer lacks gets a negative number, which no row holds.
+    """
     numbers = {category: -1.0 - at for at, category in enumerate(categories)}
     # In training, a number that had no name became a category of its own, spelled like "7.0".
     nameless = (each for each in categories if each.endswith(".0") and each[:-2].isdecimal())

@@ -209,7 +209,7 @@ class WriteOptions:
 
 
 def refuse_unknown(options: Iterable[str], known: Sequence[str], work: str) -> None:
-    """`known` may hold patterns such as `parquet.*`."""
+    """Refuses an option that is not among the `known` ones, which may be patterns such as `parquet.*`."""
     for key in options:
         if not any(fnmatchcase(key.lower(), each.lower()) for each in known):
             raise SparktreeError(f"{work} has no option {key!r}. Its options are {', '.join(known)}.")

@@ -81,7 +81,7 @@ def _large_mixed_leaves(nodes: Nodes, job: Job) -> Array:
 
 
 def _sample_of(leaves: Array, nodes: Nodes, job: Job) -> Block:
-    """The distinct rows of smallest hash in some leaves, which no order or partitioning changes."""
+    """Returns the distinct rows of smallest hash in some leaves, which no order or partitioning changes."""
     wanted = min(_SAMPLE_ROWS, _SAMPLE_CELLS // len(job.layout.widths))
     share = 1.2 * wanted / nodes.rows[leaves].sum()
     while True:

@@ -97,7 +97,10 @@ def _tickets(hashes: Array) -> Array:
 
 
 def _lots(tickets: Array, key: int) -> Array:
-    """Multiplying by an odd number shuffles the odd 32-bit numbers, at a fraction of the cost of a hash."""
+    """Returns each row's lot, a random 32-bit number that decides whether the bag with this key draws it.
+
+    Multiplying by an odd number shuffles the odd 32-bit numbers, at a fraction of the cost of a hash.
+    """
     return tickets * np.uint32(key >> 32 | 1)
 
 

@@ -58,5 +58,5 @@ class Holdout:
 
 
 def holds_out_a_share(settings: Settings) -> bool:
-    """Whether the validation rows are drawn from the encoded rows, and not marked by a column."""
+    """Tells whether the validation rows are drawn from the encoded rows, and not marked by a column."""
     return settings.needs_validation and not settings.validationIndicatorCol

@@ -49,7 +49,10 @@ def _is_ordered(feature: Feature) -> bool:
 
 
 def _cuts_to_groups(nodes: Nodes, splits: Array, cuts: Array, order: tuple[str, ...]) -> None:
-    """The model lists categories by their text, so each one's place in `order` has to be looked up."""
+    """Rewrites cuts through an ordered categorical as splits into two groups.
+
+    The model lists categories by their text, so each one's place in `order` has to be looked up.
+    """
     place = np.array(sorted(range(len(order)), key=order.__getitem__))
     owners, codes = np.divmod(np.arange(len(splits) * len(order)), len(order))
     nodes.kind[splits], nodes.cut[splits], nodes.gap[splits] = GROUPS, 0, 0
@@ -79,7 +82,7 @@ def _without_values(feature: Feature, is_used: bool) -> Feature:
 
 
 def _cuts(nodes: Nodes, profile: Profile, recipe: Recipe) -> Iterator[tuple[int, Array, list[Any], Array]]:
-    """For each feature: its index, the nodes that cut it, their thresholds, and the last code within each."""
+    """Yields each feature's index, the nodes that cut it, their thresholds, and the last code within each."""
     for index, splits in _cuts_by_feature(nodes):
         gaps, position = np.unique(nodes.gap[splits], return_inverse=True)
         thresholds, cuts = thresholds_of(gaps, profile.spec.features[index], profile.codebooks[index], recipe)

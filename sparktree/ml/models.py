@@ -79,7 +79,7 @@ class StageModel(Model, StageParams, MLReadable, SafelyWritable):
             )
 
     def _decisions(self) -> dict[str, Any]:
-        """The Params that say how the predictor decides."""
+        """Returns the Params that say how the predictor decides."""
         fitted = self.predictor
         values = {
             "positiveClass": fitted.positive_class,
@@ -93,7 +93,7 @@ class StageModel(Model, StageParams, MLReadable, SafelyWritable):
         Params._set(self, **params)
 
     def _set(self: Self, **params: Any) -> Self:
-        """Every change of a Param comes through here, and takes effect or is refused."""
+        """Makes a change of Params take effect, or refuses it. Every change comes through here."""
         for name, value in params.items():
             is_fixed = name in SETTINGS and name not in _DECISIONS
             if is_fixed and self.getParam(name).typeConverter(value) != self.getOrDefault(name):
@@ -164,7 +164,10 @@ class StageModel(Model, StageParams, MLReadable, SafelyWritable):
 
 
 def _deciding_by(predictor: Any, params: Mapping[str, Any]) -> Any:
-    """None removes a threshold or costs, and leaves the other alone."""
+    """Returns the predictor with the positive class, threshold or costs that `params` set.
+
+    A threshold of None removes only a threshold, and costs of None remove only costs.
+    """
     if "threshold" in params and predictor.threshold is not None:
         predictor = predictor.with_threshold(None)
     if "costMatrix" in params and predictor.costs is not None:
@@ -179,7 +182,10 @@ def _deciding_by(predictor: Any, params: Mapping[str, Any]) -> Any:
 
 
 def _fits_doubles(label: Label) -> bool:
-    """Spark's evaluators take only doubles. Classes that would change or merge as doubles keep their type."""
+    """Tells whether the classes can be given as doubles, which are all that Spark's evaluators take.
+
+    They cannot if they are no numbers, or if as doubles they would change or merge.
+    """
     if label.family == "integer":
         return all(float(each) == each for each in label.classes)
     return label.family in NUMBERS and len(set(map(float, label.classes))) == len(label.classes)

@@ -29,6 +29,9 @@ def to_dot(tree: FittedModel, max_depth: int | None = None) -> str:
 
 
 def _label(*lines: str) -> str:
-    """Graphviz reads backslash escapes and HTML entities even in a quoted label."""
+    """Quotes some lines as one label.
+
+    Graphviz reads backslash escapes and HTML entities even in a quoted label.
+    """
     escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
     return '"' + "\\n".join(line.translate(escapes) for line in lines if line) + '"'

@@ -58,7 +58,10 @@ def draw_effect(title: str, effect: Effect) -> Section:
 
 
 def _curves(effect: Effect, up: Axis, colours: list[str]) -> Chart:
-    """The values are evenly spaced, so that a skewed feature's rows are not squeezed into one corner."""
+    """Charts the predictions as lines, over bars of the rows.
+
+    The values are evenly spaced, so that a skewed feature's rows are not squeezed into one corner.
+    """
     places = np.arange(len(effect.values), dtype=float)
     known = len(places) - (effect.values[-1] is None)
     ticks = list(zip(places.tolist(), _tick_texts(effect), strict=True))

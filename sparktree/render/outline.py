@@ -53,7 +53,7 @@ def outline(view: TreeView, max_depth: int | None = None, max_nodes: int | None 
 
 
 def _as_met(view: TreeView, branch: Branch) -> Condition:
-    """A default branch does not say "or missing" where an earlier split has sent those rows elsewhere."""
+    """Returns a branch's condition, without "or missing" if an earlier split took those rows away."""
     own = branch.condition
     if not own.missing or own.categories == ():
         return own

@@ -80,7 +80,7 @@ def char_lengths(fields: Iterable[StructField], declared_above: str = "") -> dic
 
 
 def _value_type(spark_type: DataType) -> str:
-    """A column of nothing but nulls counts as text."""
+    """Returns the type's name without any inner types. A column of nothing but nulls counts as text."""
     dtype = dtype_of(spark_type)
     return "string" if dtype == "void" else dtype.partition("<")[0]
 
@@ -113,7 +113,7 @@ def _has_padding(feature: Feature, char_length: int | None) -> bool:
 
 
 def _holder(feature: Feature, names: list[str]) -> str:
-    """The column that holds the feature as in training or, failing that, as a column of its own."""
+    """Returns the column that holds the feature as in training or, failing that, as a column of its own."""
     slot = feature.slot
     if slot is None or slot.index is None:
         return require_column(feature.name, names, "feature")
@@ -144,7 +144,10 @@ def _feature_column(feature: Feature, held: TableColumn) -> Column:
 
 
 def _find_slot(name: str, trained_at: int, held: TableColumn) -> tuple[int, Mapping[str, Any]]:
-    """A Vector that was assembled afresh may have its named slots in another order."""
+    """Returns the position and the metadata of a named slot in the Vector that is being scored.
+
+    A Vector that was assembled afresh may have its named slots in another order.
+    """
     described = slot_attributes(held)
     if described.get(trained_at, {}).get("name", name) != name:
         moved = [at for at, attribute in described.items() if attribute.get("name") == name]
@@ -191,7 +194,7 @@ def _by_name(index: Column, names: tuple[str, ...]) -> Column:
 
 
 def _text_array(texts: Sequence[str]) -> Column:
-    """One literal, where `F.lit(list)` would make a call to the JVM for each text."""
+    """Returns the texts as one literal, where `F.lit(list)` would make a call to the JVM for each."""
     return F.from_json(F.lit(json.dumps(texts)), "array<string>")
 
 
@@ -203,7 +206,10 @@ def text_hashes(spark: SparkSession, texts: Sequence[str]) -> list[int]:
 
 
 def as_text(array: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
-    """Text crosses into Python as bytes, which Spark sends in little over half the time. This undoes that."""
+    """Turns bytes back into text.
+
+    Text crosses into Python as bytes, which takes little over half the time.
+    """
     if pa.types.is_binary(array.type) or pa.types.is_large_binary(array.type):
         return array.cast(pa.binary()).cast(options=pc.CastOptions(pa.string(), allow_invalid_utf8=True))
     return array

@@ -51,7 +51,10 @@ def _walk(model: FittedModel, values: list[Column], wanted: Output) -> Column:
 
 
 def _scorecard(model: FittedModel, values: list[Column], wanted: Output) -> Column:
-    """A scorecard's few comparisons for each feature are far quicker than a walk of all its stumps."""
+    """Returns a scorecard as a Column with a few comparisons for each feature.
+
+    That is far quicker than a walk of all its stumps.
+    """
     row = F.struct(*(value.alias(f"f{at}") for at, value in enumerate(values)))
     features = enumerate(model.used_features)
     in_row = [replace(feature, slot=Slot("v", fields=(f"f{at}",))) for at, feature in features]

@@ -50,7 +50,11 @@ def score_batches(
 
 
 def _with_traffic(model: FittedModel, batches: Iterable[Coded]) -> Iterator[tuple[Coded, pa.Array]]:
-    """Looks one batch ahead, to know the last."""
+    """Yields each batch with a column that carries the counts for the drift check.
+
+    The counts so far go into the first row of a batch that is the last, or that comes before an empty one.
+    All other rows hold null.
+    """
     watch = Watch(model)
     traffic = watch.nothing()
     for coded, following in pairwise(chain(batches, [None])):
@@ -68,7 +72,11 @@ class _Batch:
     """One method for each output that is about a row."""
 
     def __init__(self, model: Any, coded: Coded, explained_class: Any, looks_up: bool) -> None:
-        """If the caller `looks_up` answers by `plain_leaf`, they are worked out only for the other rows."""
+        """Holds one batch of coded rows.
+
+        With `looks_up`, the caller finds the answer of each row that has a `plain_leaf` itself. Answers are
+        then worked out only for the other rows.
+        """
         self._model, (self._codes, self._columns), self._rows = model, coded, coded[0].shape[1]
         self._explained_class, self._looks_up = explained_class, looks_up
 

@@ -97,7 +97,7 @@ class SparkRows:
             finish_subtrees(self._scan, nodes, tasks, work, self.layout)
 
     def _look_small(self, nodes: Nodes, candidates: Array) -> Array:
-        """Judges by each node's share of the training rows, which needs no pass."""
+        """Marks the candidates that seem small by their share of the training rows. That needs no pass."""
         limit = np.where(nodes.depth[candidates] < _PATIENCE, self._fair_rows, self._task_rows)
         return nodes.rows[candidates] * (self._rows / self._population) <= limit
 

@@ -75,6 +75,6 @@ def _with_coders(spark: SparkSession, model: FittedModel) -> tuple[FittedModel, 
 
 
 def _position_among(known: pa.Array, hashes: pa.Array) -> Array:
-    """A null comes first, so each position is a code."""
+    """Returns each hash's code, which is its position in `known`, where a null comes first, or UNSEEN."""
     positions = pc.index_in(hashes, known)
     return (pc.fill_null(positions, UNSEEN) if positions.null_count else positions).to_numpy()

@@ -73,7 +73,10 @@ class RowReader:
         return names_of(rows) is not None or not (isinstance(rows[0], Mapping) or is_sequence(rows[0]))
 
     def _are_columns(self, named: Mapping[Any, Any]) -> bool:
-        """A dict of lists is a table, unless each list could be one row's array or Vector."""
+        """Tells whether a dict holds the columns of a table, and not one row.
+
+        A dict of lists is a table, unless each list could be one row's array or Vector.
+        """
         return all(map(is_sequence, named.values())) and any(
             str(name).lower() not in self._list_columns or any(map(is_sequence, values))
             for name, values in named.items()
@@ -108,7 +111,10 @@ class RowReader:
         return self._of_records(rows)
 
     def _of_records(self, rows: Sequence[Any]) -> NamedColumns:
-        """Each row must name every used feature, so that a misspelt key is not taken for a missing value."""
+        """Opens rows that name their values for reading by column.
+
+        Each row must name every used feature, so that a misspelt key is not taken for a missing value.
+        """
         features = self._model.used_features
         _refuse_renamed(getattr(rows[0], "_fields", ()), features)
         records = [row if type(row) is dict else self._record(row) for row in rows]
@@ -136,7 +142,10 @@ class RowReader:
 
 
 def _refuse_renamed(fields: Sequence[str], features: list[Feature]) -> None:
-    """A named tuple calls a field `_0`, `_1`, … if Python cannot take its name."""
+    """Refuses named tuples that have lost the name of a feature.
+
+    A named tuple calls a field `_0`, `_1`, … if Python cannot take its name.
+    """
     if not any(field == f"_{at}" for at, field in enumerate(fields)):
         return
     if lost := [each.name for each in features if not each.slot and not find_column(each.name, fields)]:

@@ -108,7 +108,7 @@ def _of_dict(table: Mapping[Any, Any]) -> NamedColumns:
 
 
 def _of_records(rows: Any) -> NamedColumns:
-    """A name that a row lacks is a missing value there."""
+    """Opens a list of rows that name their values. A name that a row lacks is a missing value there."""
     records = [row if type(row) is dict else names_of(row) for row in rows]
     if None in records:
         raise SparktreeError(
@@ -119,7 +119,10 @@ def _of_records(rows: Any) -> NamedColumns:
 
 
 def _of_matrix(matrix: Any, columns: Sequence[str] | None) -> NamedColumns:
-    """A sparse matrix is made dense one column at a time. What it does not store is zero, not missing."""
+    """Opens a NumPy array or a sparse matrix for reading by column.
+
+    A sparse matrix is made dense one column at a time. What it does not store is zero, not missing.
+    """
     rows, width = matrix.shape
     if columns is None or len(columns) != width:
         given = "" if columns is None else f", not the {len(columns):,} of {name_some(columns)}"
@@ -156,7 +159,10 @@ def to_arrow(name: str, values: Any) -> pa.Array | pa.ChunkedArray:
 
 
 def _from_polars(series: Any) -> pa.Array:
-    """Arrow has no integers of 128 bits. They become 64-bit integers if all fit, and else decimals."""
+    """Converts a polars column to Arrow.
+
+    Arrow has no integers of 128 bits. They become 64-bit integers if all fit, and else decimals.
+    """
     if str(series.dtype) not in ("Int128", "UInt128"):
         return series.to_arrow()
     digits = series.cast(str).to_arrow()

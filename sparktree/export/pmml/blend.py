@@ -80,7 +80,7 @@ def _asks(split: Split, branch: Branch) -> str:
 
 
 def _unasked(split: Split, weight: str) -> str:
-    """Writes the weight if no branch asks for the row, and else zero."""
+    """Writes `weight` for a row that meets the condition of none of the `asked` branches, and else zero."""
     return apply("if", _any([_asks(split, branch) for branch in split.asked]), _ZERO, weight)
 
 

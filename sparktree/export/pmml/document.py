@@ -78,7 +78,10 @@ def _chain(model: FittedModel, fields: Fields, columns: list[int]) -> str:
 
 
 def _blending(model: FittedModel, fields: Fields, columns: list[int]) -> str:
-    """A single tree also gets an ordinary TreeModel, which scores the complete rows."""
+    """Writes the MiningModel of a model that blends.
+
+    A single tree also gets an ordinary TreeModel, which scores the complete rows.
+    """
     blend = Blend(model, fields)
     sums = {column: field_ref(fields.derive(f"sum {column}", blend.sum(column))) for column in columns}
     results, when, complete = _results(model, fields, sums), TRUE, []

@@ -33,7 +33,10 @@ class Fields:
     """
 
     def __init__(self, model: FittedModel, sources: Mapping[str, str]) -> None:
-        """`sources` names the column behind each feature that is derived from a column's text."""
+        """Names the inputs and the outputs.
+
+        `sources` names the column behind each feature that is derived from a column's text.
+        """
         label, nodes, used = model.spec.label, model.nodes, model.used_features
         self._features, self._sources = {feature.name: feature for feature in used}, sources
         asked_if_missing = {model.features[at] for at in set(nodes.feature[nodes.kind == IS_MISSING])}
@@ -172,7 +175,7 @@ def _text(value: Any) -> str:
 
 
 def _label_type(label: Label) -> str:
-    """Classes that no PMML type holds exactly are text."""
+    """Returns the label's PMML type. Classes that no PMML type holds exactly are text."""
     if not label.classes:
         return "double"
     if label.family == "integer" and all(abs(each) < 2**31 for each in label.classes):

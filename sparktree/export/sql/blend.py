@@ -38,7 +38,10 @@ class BlendWriter:
         return self._sql.with_row(self._fields, body) if self._fields else body
 
     def _blend(self, tree: TreeView, mixer: Mixer) -> str:
-        """A split has one term for each branch that leads to another split, and one for all its leaves."""
+        """Writes one tree's expression for a row that may blend.
+
+        A split has one term for each branch that leads to another split, and one for all its leaves.
+        """
 
         def of_split(split: Split, below: Mapping[int, str]) -> str:
             indent = indent_of(tree, split.node)

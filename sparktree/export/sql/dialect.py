@@ -175,7 +175,10 @@ class Dialect:
         return f"({test})" if self.family(feature) in NUMBERS else test
 
     def _null_or_nan(self, feature: Feature) -> str:
-        """A column of integers may have come back as doubles, so any kind of number is checked for NaN."""
+        """Writes whether the feature is null or NaN, without brackets.
+
+        A column of integers may have come back as doubles, so any kind of number is checked for NaN.
+        """
         if isinstance(feature, CatchAllFeature):
             return "FALSE"  # The indexer made a category of null, so the model never saw it as missing.
         value = self.stored(feature)
@@ -188,7 +191,7 @@ class Dialect:
         return self._unless_nan(feature, f"{self.stored(feature)} IS NOT NULL")
 
     def _unless_nan(self, feature: Feature, test: str) -> str:
-        """Keeps NaN from passing a test, since most engines rank it above every number."""
+        """Makes a condition false for NaN, which most engines rank above every number."""
         if self.family(feature) not in NUMBERS:
             return test
         return f"{test} AND {self.is_not_nan.format(self.stored(feature))}"

@@ -55,7 +55,10 @@ def answer_of_sums(model: FittedModel, sql: Dialect, wanted: Output, sums: Sums)
 
 
 def _one_tree(view: TreeView, sql: Dialect, wanted: Output) -> str:
-    """A row that ends at one node gets that node's result, worked out here. Only the others are combined."""
+    """Writes the wanted output of a single tree.
+
+    A row that ends at one node gets that node's result, worked out here. Only the others are combined.
+    """
     require_within(sql.max_nodes, count_written(view.tree), "nodes", sql.title)
     results = _results(view, sql, wanted)
     if not view.tree.blends:

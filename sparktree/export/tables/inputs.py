@@ -44,7 +44,10 @@ def _is_present(feature: Feature, value: str) -> str:
 
 
 def _number(feature: Feature, value: str) -> str:
-    """A value that a double might round across a cut is replaced by its position among the cuts."""
+    """Writes a number or a time as a double.
+
+    A value that a double might round across a cut is replaced by its position among the cuts.
+    """
     exact = _exact(feature, value)
     if _fits_doubles(feature):
         return f"nanvl(double({exact}), NULL)"

@@ -81,7 +81,10 @@ class Tables:
         self.next[entries] = self.positions[children]
 
     def _cuts(self, model: FittedModel, compared: Array) -> Array:
-        """A split that asks whether a value is missing cuts at 0, below the 1 of a value that is present."""
+        """Returns the threshold of each of the `compared` splits, as a double.
+
+        A split that asks whether a value is missing cuts at 0, below the 1 of a value that is present.
+        """
         nodes = self._nodes
         by_feature = [[0, *([] if each.categorical else cuts_of(each))] for each in model.used_features]
         starts = starts_of(np.array([len(cuts) for cuts in by_feature], int))

@@ -23,7 +23,7 @@ PART_BYTES = BLOCK_CHARACTERS
 
 @dataclass
 class LocalFiles:
-    """`parts.Files` describes the attributes and the methods."""
+    """Reads a table's text files in threads. `parts.Files` describes the attributes and the methods."""
 
     #: Each file, with the values of its partition columns.
     files: Mapping[Path, Sequence[pa.Scalar]]

@@ -30,7 +30,10 @@ _LOGGED = (*LAKE_FORMATS, "hudi")
 
 
 class SparkSource(Source):
-    """`table` is a name in the catalog, if `data` is one. `lake` is the format of a lake table's folder."""
+    """Reads a table through Spark.
+
+    `table` is a name in the catalog, if `data` is one. `lake` is the format of a lake table's folder.
+    """
 
     def __init__(
         self,

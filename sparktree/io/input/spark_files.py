@@ -36,12 +36,7 @@ Batches = Iterable[pa.RecordBatch]
 
 
 class SparkFiles:
-    """`parts.Files` describes the attributes and the methods.
-
-    `lines` is the files as Spark's text reader gives them, and `wanted` those lines that are in the wanted
-    partitions. `line_end` is what the reader has taken off each line. It is empty if the files cannot be
-    divided, and each "line" is a whole file. If `scratch` is given, the tasks may leave the typed rows there.
-    """
+    """Reads a table's text files in Spark's tasks. `parts.Files` describes the attributes and the methods."""
 
     def __init__(self, lines: DataFrame, wanted: DataFrame, line_end: bytes, scratch: Path | None) -> None:
         self._lines, self._wanted, self._line_end, self._spark = lines, wanted, line_end, lines.sparkSession

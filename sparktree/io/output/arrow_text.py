@@ -82,7 +82,7 @@ def _unsliced(values: pa.Array) -> pa.Array:
 
 
 def _join_within_rows(items: pa.Array, lists: pa.Array) -> pa.Array:
-    """`items` holds a text for each item of all the lists. Those of one list are joined by commas."""
+    """Joins the texts of each list's items by commas. `items` holds a text for each item of all the lists."""
     texts = pc.binary_join(pa.ListArray.from_arrays(lists.offsets, items), ",")
     return pc.if_else(lists.is_valid(), texts, None)
 
@@ -101,7 +101,10 @@ def _json_string(text: str) -> str:
 
 
 def _as_java_numbers(values: pa.Array) -> pa.Array:
-    """Java always writes a decimal point, and uses an exponent outside the range from 0.001 to 10 million."""
+    """Spells floating-point numbers as Java, and so Spark, does.
+
+    Java always writes a decimal point, and uses an exponent outside the range from 0.001 to 10 million.
+    """
     text, size = values.cast(pa.string()), pc.abs(values)
     is_ordinary = pc.or_(pc.equal(size, 0), pc.and_(pc.greater_equal(size, 1e-3), pc.less(size, 1e7)))
     ordinary = pc.if_else(pc.match_substring(text, "."), text, joined(text, ".0"))

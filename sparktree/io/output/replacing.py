@@ -45,7 +45,7 @@ def replace_by_keys(
 
 
 def _as_text(name: str, dtype: str) -> Column:
-    """A time is given its offset, since one hour of the year comes twice."""
+    """Returns a column as text. A timestamp gets its offset, since one hour of the year comes twice."""
     if dtype == "timestamp":
         return F.date_format(column(name), "yyyy-MM-dd HH:mm:ss.SSSSSSXXXXX")
     return column(name).cast("string")

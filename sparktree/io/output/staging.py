@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 #: A job that has shown no sign of life for this many seconds counts as dead.
 LEASE = 30.0
-#: An append with no run id leaves a record of this name in the output until its job has ended well.
+#: An append with no run id leaves a record with this prefix in the output until its job has ended well.
 _UNREPORTED = ".sparktree-unreported-"
 _CHUNK = 2**24
 
@@ -56,7 +56,7 @@ def staged(target: Place) -> Iterator[Stage]:
     try:
         yield stage
     except Exception:
-        stage.check_claim()  # A lost claim is the cause of whatever else went wrong.
+        stage.check_claim()  # If this job was fenced off, that caused the error, so report that.
         raise
     finally:
         has_ended.set()
@@ -157,7 +157,14 @@ class Stage:
             self.target.replace_with(file)
 
     def _append(self, added: Sequence[str], run_id: str | None) -> bool:
-        """A record of the append arrives last, so it is in the target exactly if all the rows are."""
+        """Adds the draft's files to the target, unless an earlier run has. Returns whether it added them.
+
+        An earlier run is known by the record file that it left. With a run id, the record names that id, and
+        stays for good. Without one, it lists the new files, and is deleted when the job ends well. So a
+        record that remains is from a job that died, and its files are compared with the draft.
+
+        The record is moved in last, so it is in the target only once all the rows are.
+        """
         if run_id and has_run(self.target, run_id):
             return False
         if not run_id and (record := self._record_of_killed_run(added)):

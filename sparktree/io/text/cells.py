@@ -99,7 +99,7 @@ def shapes(cells: pa.Array, spellings: Mapping[str, str]) -> Iterator[tuple[str,
 
 
 def _commonest_shapes(cells: pa.Array) -> Iterator[tuple[str, Array]]:
-    """Settles most cells with three quick tests. The later steps would give the same shapes."""
+    """Settles most cells with three quick checks. The later steps would give the same shapes."""
     yield "point", matches(cells, r"-?(?:\d+\.(?:\d\d?|\d{4,})|0\.\d+)")
     yield "integer", matches(cells, r"[-+]?(?:0|[1-9]\d{0,17})")
     is_word = pc.utf8_is_alpha(pc.utf8_slice_codeunits(cells, 0, 1))

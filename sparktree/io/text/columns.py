@@ -102,7 +102,10 @@ class ColumnChoices:
         )
 
     def _kind_of_copy(self, name: str, wanted: Copies) -> CellType:
-        """A copy takes the type that the output already has. Failing that, it stays text if in any doubt."""
+        """Returns the type of a column that is copied to the output.
+
+        A copy takes the type that the output already has. Failing that, it stays text if in any doubt.
+        """
         seen, in_output = self._found.columns[name], wanted.dtypes.get(find_column(name, wanted.dtypes) or "")
         if in_output:
             stays_text = in_output == "string" or not is_usable(in_output)

@@ -141,7 +141,11 @@ class ColumnJudge:
         return CellType()
 
     def _refuse_strays(self, usual: Collection[str], what: str, advice: str) -> None:
-        """A few words among numbers are a slip. Many, as in sizes 1, 2, S, M, make the column text."""
+        """Refuses a column with a few words among its `usual` shapes, since those are probably slips.
+
+        Many words, as in the sizes 1, 2, S, M, make the column text. That gives a warning if they are the
+        minority.
+        """
         strays = self._others(usual)
         fitting, odd = self.seen.count(usual), self.seen.count(strays)
         few_words = self.seen.distinct(strays) <= 5 and self.seen.distinct(usual) > 15

@@ -88,9 +88,12 @@ def _filled(row: Row) -> int:
 
 
 def _count_titles(rows: list[Row]) -> int:
-    """Counts the rows above the header.
+    """Counts the rows above the header, blank ones included.
 
-    A title fills at most half of the table's width, or it is a short row with a blank row further down.
+    A row is a title if it fills at most half as many cells as the fullest row, or if it is short and a blank
+    row comes further down. The first other row is the header, unless it looks like data. Then the row above
+    it is the header if that spans the table. Failing that, a row that is at least half numbers makes the
+    count 0.
     """
     lengths = Counter(len(row) for row in rows if _filled(row))
     width = max(lengths, key=lambda length: (lengths[length], length), default=0)

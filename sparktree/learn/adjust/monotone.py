@@ -81,7 +81,10 @@ def _ordered_leaves(model: FittedModel) -> tuple[Array, Array]:
 
 
 def _descend(nodes: Nodes, reach: Array, pairs: Array, side: int) -> Array:
-    """Replaces one side of each pair by those of its children that a row can cross the cut from."""
+    """Moves one `side` of each pair of nodes a level down, and drops the pairs that no row can move between.
+
+    A row moves between two nodes by changing only the feature of the constrained cut that parts them.
+    """
     parents = np.repeat(pairs[side], nodes.child_count[pairs[side]])
     children = nodes.children(pairs[side])
     pairs = np.repeat(pairs, nodes.child_count[pairs[side]], axis=1)
@@ -110,7 +113,7 @@ def _values_reaching(nodes: Nodes, codes: Array) -> Array:
 
 
 def _values_admitted(nodes: Nodes, codes: Array) -> Array:
-    """Returns, for each node, the word of the values that its parent's split sends to it."""
+    """Returns, for each node, a 64-bit mask of the values that its parent's split sends to it."""
 
     def bit_of(code: Array, feature: Array) -> Array:
         return _MISSING << (1 + (code - 1) * _RANGES // codes[feature]).astype(np.uint64)

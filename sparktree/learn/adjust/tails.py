@@ -62,7 +62,10 @@ def undamped_means(nodes: Nodes, table: EncodedTable, layout: Layout, criterion:
 def _count_apart(
     nodes: Nodes, fences: tuple[float, float], ordinary: Objective, outlying: Objective, block: Block
 ) -> KeyedSums:
-    """The visits of the rows within the fences, and under their statistics those of the rows beyond."""
+    """Counts the visits of the rows within the fences and of the rows beyond them, apart.
+
+    The first half of the result's lines is for the rows within, and the second half for the others.
+    """
     is_within = (block.labels >= fences[0]) & (block.labels <= fences[1])
     within, beyond = (
         count_visits(nodes, block, at_root(block).where(rows), objective)

@@ -9,7 +9,7 @@ from sparktree.learn.objective import Objective
 
 
 class BestFirst:
-    """Is called after each level. It undoes the splits that are not among their tree's best.
+    """Keeps each tree within `leaves` by undoing its weakest splits. The builder calls it after each level.
 
     A split is worth what it saves, but no more than the split above it, without which it could not be made.
     Splitting the best leaf first makes exactly the splits that are worth the most. Every split has two
@@ -22,7 +22,11 @@ class BestFirst:
         self._tree, self._worth = np.arange(roots), np.full(roots, np.inf)
 
     def __call__(self, nodes: Nodes) -> Array:
-        """Marks the nodes that are still worth searching."""
+        """Undoes the splits beyond each tree's budget, in place, and marks the nodes still worth searching.
+
+        Those are the children of the splits that rank above the budget's last place. A child ranks below its
+        parent, so no other node could get a place.
+        """
         splits = np.flatnonzero(nodes.kind != LEAF)
         self._judge(nodes, splits[nodes.first_child[splits] >= len(self._tree)])
 

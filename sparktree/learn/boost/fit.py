@@ -68,7 +68,10 @@ def fit_booster(job: Job) -> FittedBooster:
 
 
 def _recipe(job: Job, loss: Loss, plan: Plan) -> Recipe:
-    """Returns the rules of the search. Many trees undo each other's noise, so only groupings pay for it."""
+    """Returns the rules of the search for splits.
+
+    Many trees undo each other's noise, so only groupings of categories are charged for having been picked.
+    """
     signs = job.recipe.monotone
     if signs is not None and loss.link == "logistic" and job.recipe.positive == 0:
         signs = -signs  # The margin is that of the second class.
@@ -192,7 +195,11 @@ class _Run:
         return min(self.curve[:earlier]) - lowest <= _LEAST_FALL * max(lowest, self.curve[0])
 
     def kept_rounds(self) -> int:
-        """Returns the best round or, if the model has more rows than the lanes that found it, a later one."""
+        """Returns how many rounds the model keeps, which is the number with the lowest validation loss.
+
+        If other lanes found that number, the model has more rows than they had, and so keeps a few more
+        rounds. A quantile's model does not.
+        """
         if self.pool.lane[-1] and not self.rounds.loss.shifts_on_validation:
             return min(len(self.trees), int(self.best_round * _MORE_ROUNDS_ON_ALL_ROWS))
         return self.best_round

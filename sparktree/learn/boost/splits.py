@@ -42,7 +42,10 @@ def choose_splits(
     recipe: Recipe,
     random: np.random.Generator,
 ) -> Nodes:
-    """Returns a tree for each lane, with the roots first. Only its splits are final, not its statistics."""
+    """Returns a tree for each lane, with the roots first. Only its splits are final, not its statistics.
+
+    A lane is one of the boosters that grow side by side: the model itself, or one that leaves out a fold.
+    """
     lanes, population = int(sample.lane[-1]) + 1, sample.counts.sum()
     rows, chances = _draw_rows(gradients, plan.row_share, lanes, random)
     view = _FeatureView(layout, plan, random)

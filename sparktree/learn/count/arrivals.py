@@ -30,7 +30,7 @@ def at_nodes(instances: Instances, batch: Array) -> Instances:
 
 
 def starts_of_trees(block: Block, layout: Layout, trees: Array) -> Iterator[Instances]:
-    """For each of some trees, the instances at its root, which is numbered by its position in `trees`."""
+    """Yields the instances at the roots of some trees. A root's number is its position in `trees`."""
     return iter([at_root(block)]) if layout.bagging is None else layout.bagging.draw(block, trees)
 
 

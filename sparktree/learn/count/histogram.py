@@ -65,7 +65,10 @@ class HistogramBuilder:
         self._addends = layout.objective.addends(block, instances)
 
     def count(self, features: Array) -> Iterator[Histogram]:
-        """Yields the histograms of some alike features, a few features at a time, in ascending order."""
+        """Yields the histograms of these features, a few features at a time, in ascending order.
+
+        The features must be of one kind and about one width, as `Layout.alike_features` gives them.
+        """
         bits, instances = int(self._widths[features].max() - 1).bit_length(), len(self._rows)
         if self._drawn is not None:
             yield from self._count_drawn(features, self._drawn[features] & (self._sizes > 0), bits)
@@ -118,7 +121,10 @@ class HistogramBuilder:
             yield self._count_pairs(features[some][at], positions, bits)
 
     def _count_pairs(self, features: Array, positions: Array, bits: int) -> Histogram:
-        """Counts each of `features` at the node beside it. The instances are in the order of their nodes."""
+        """Counts `features[i]` at the node `positions[i]`, for every i.
+
+        The instances must be sorted by node.
+        """
         sizes = self._sizes[positions]
         gather = _gatherer(starts_of(self._sizes)[positions], sizes)
         rows, addends = gather(self._rows), self._addends.select(gather)

@@ -56,7 +56,10 @@ def is_worth_subtracting(rows: Array, layout: Layout) -> Array:
 
 
 def is_worth_keeping(rows: Array, layout: Layout) -> bool:
-    """Tells whether the histograms of a batch of nodes with so many rows will spare their children enough."""
+    """Tells whether to keep a batch's histograms for its children to subtract from.
+
+    They must save enough counting, and fit twice the budget. `rows` has each node's number of rows.
+    """
     is_large = is_worth_subtracting(rows, layout)
     pays = is_large.any() and is_worth_subtracting(2 * (rows * is_large).mean(), layout)
     return bool(pays and layout.node_bytes(rows * layout.instances_per_row).sum() <= 2 * layout.budget)

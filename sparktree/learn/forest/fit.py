@@ -84,7 +84,11 @@ def _with_answers(forest: FittedForest, job: Job, judge: OutOfBag, strengths: Ar
 def _least_error(
     forest: FittedForest, judge: OutOfBag, strengths: Array, doubts: tuple[float, ...]
 ) -> FittedForest:
-    """Returns the forest under the doubt that has the least out-of-bag error. It tries them in turn."""
+    """Returns the forest with the trust in its splits that gives the least out-of-bag error.
+
+    A split is trusted by strength / (strength + doubt). The `doubts` are tried in turn, until the error
+    rises.
+    """
 
     def under(doubt: float) -> FittedForest:
         return replace(forest, trust=np.round(strengths / (strengths + doubt), 3) if doubt else None)

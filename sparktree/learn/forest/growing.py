@@ -111,7 +111,11 @@ def _count_bags(layout: Layout, trees: Array, block: Block) -> Array:
 
 
 def _grow_in_task(shared: tuple[_Grower, Block, Array], trees: Array) -> Grown:
-    """`weights` says for each stratum how many rows one that is drawn stands for."""
+    """Draws the bags of some trees from the pool, and grows those trees.
+
+    `shared` holds the grower, the pool, and how many of the table's rows a drawn row of each stratum stands
+    for.
+    """
     grower, block, weights = shared
     layout = grower.layout
     assert layout.bagging is not None

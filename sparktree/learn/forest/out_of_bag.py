@@ -19,7 +19,10 @@ _LEAST_SIGNAL = 2.5
 
 
 class OutOfBag:
-    """Some training rows, and where they end in the trees. `nodes` must be cut in the codes of training."""
+    """Holds some training rows, and where they end in the trees.
+
+    The cuts of `nodes` must still be the codes that training used, and not those of the finished model.
+    """
 
     def __init__(self, nodes: Nodes, layout: Layout, rows: DistinctRows) -> None:
         assert layout.bagging is not None
@@ -72,11 +75,12 @@ class OutOfBag:
         return {"oob_rows": int(copies_of(self._block)[self.votes.voters > 0].sum()), **rounded}
 
     def importances(self, of_nodes: Array, features: int) -> Array:
-        """Returns each feature's share of what the splits on it do for rows that their trees did not draw.
+        """Returns each feature's importance, as a share, judged on the rows that each tree did not draw.
 
-        A split earns the covariance between the moves that it makes in the answers and the labels of those
-        rows, which on noise is 0 on average (Li and others, 2019). If the forest as a whole does no better
-        than chance, all the shares are 0.
+        A split moves each such row's answer from the parent's to a child's. It earns the covariance between
+        those moves and the rows' labels, which on noise is 0 on average (Li and others, 2019). A feature's
+        importance is what its splits earn, and never below 0. If the forest as a whole does no better than
+        chance, all the shares are 0.
         """
         if not self._has_signal(of_nodes):
             return np.zeros(features)

@@ -75,7 +75,7 @@ def nodes_per_tree(job: Job) -> float:
 
 
 def _features_per_node(settings: Settings, features: int) -> int | None:
-    """None stands for all."""
+    """Returns how many features each node draws, or None if it looks at them all."""
     strategy = str(settings.featureSubsetStrategy)
     if strategy == "auto":
         strategy = "all" if settings.numTrees == 1 else "onethird" if settings.regression else "sqrt"

@@ -71,7 +71,7 @@ def prices(nodes: Nodes, layout: Layout, recipe: Recipe) -> Array:
 
 
 def _free_answers(nodes: Nodes, objective: Objective) -> Array:
-    """How many more numbers each node's children have to answer with than the node itself."""
+    """Returns how many more free numbers the answers of each node's children have than the node's own."""
     extra_leaves = np.maximum(nodes.child_count - 1, 0)
     if isinstance(objective, ClassCounts):
         return extra_leaves * (np.count_nonzero(objective.sums(nodes.stats.T), axis=0) - 1)
@@ -79,7 +79,10 @@ def _free_answers(nodes: Nodes, objective: Objective) -> Array:
 
 
 def _choice_bits(nodes: Nodes, layout: Layout) -> tuple[Array, Array]:
-    """The bits that name each node's cut, and those that name its groups. Either is 0 at other nodes."""
+    """Returns the bits that name each node's cut, and those that name its groups.
+
+    Either is 0 at other nodes.
+    """
     cuts = np.minimum(nodes.rows, layout.widths[nodes.feature]).clip(1)
     grouped, group_bits = np.flatnonzero(nodes.kind == GROUPS), np.zeros(len(nodes))
     categories = np.bincount(nodes.lookups(grouped)[0], minlength=len(grouped))

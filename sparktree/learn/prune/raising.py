@@ -24,6 +24,8 @@ def prune_with_raising(nodes: Nodes, roots: Array, rows: Rows, estimate: ErrorEs
     Each split has three choices, and takes the one with the fewest expected errors. It can stay, become a
     leaf, or be replaced by the subtree of its heaviest child, which then takes all the split's rows. A raised
     subtree has new rows, so all its splits are judged again. A split is settled once it has chosen.
+
+    Within MARGIN errors the smaller tree wins: a leaf before raising, and raising before staying.
     """
     unsettled = _splits_to_settle(nodes, roots, rows, estimate)
     while len(unsettled):
@@ -57,7 +59,11 @@ def prune_with_raising(nodes: Nodes, roots: Array, rows: Rows, estimate: ErrorEs
 def _with_heaviest_raised(
     nodes: Nodes, roots: Array, splits: Array, heaviest: Array, idle: Array
 ) -> tuple[Nodes, Array]:
-    """Returns a copy with `splits` raised and without the `idle` subtrees, and where `splits` are in it."""
+    """Returns a trial copy of the trees under `roots`, and the numbers that `splits` have in that copy.
+
+    In the copy, each of `splits` is replaced by its `heaviest` child's subtree, and each `idle` node is a
+    leaf.
+    """
     trial = nodes.copy()
     trial.take_splits(splits, heaviest)
     trial.make_leaves(idle)
@@ -65,7 +71,10 @@ def _with_heaviest_raised(
 
 
 def _expected_errors(nodes: Nodes, splits: Array, estimate: ErrorEstimate) -> tuple[Array, Array]:
-    """Returns the errors of each split as a leaf, and with its subtree. None may lie under another."""
+    """Returns each split's expected errors if it became a leaf, and those if it kept its subtree.
+
+    No split may lie under another.
+    """
     under, errors = np.concatenate(nodes.levels(splits)), np.zeros(len(nodes))
     errors[under] = estimate.expected(
         Nodes.leaves(nodes.weight[under], nodes.stats[under], under, nodes.rows[under])
@@ -92,9 +101,13 @@ def _heaviest_children(nodes: Nodes, parents: Array) -> Array:
 
 
 def _recount(nodes: Nodes, roots: Array, rows: Rows) -> None:
-    """Sets the statistics under `roots` from the rows that now arrive.
+    """Sends the rows down again, and updates the subtrees under `roots` in place to match what arrives.
 
-    The shares of missing rows depend on those statistics, so the tally is repeated until they hold still.
+    Every node below `roots` gets new statistics. A category that now reaches a split and has no branch there
+    gets a new leaf.
+
+    A row with a missing value is shared among branches by their weights, and those weights are what is being
+    counted. So the tally is repeated until they stop changing.
     """
     objective = rows.layout.objective
     while True:

@@ -51,7 +51,10 @@ def prune_to(tree: FittedTree, max_leaves: int) -> FittedTree:
 
 
 def _worth(tree: FittedTree) -> Array:
-    """The impurity that each split removes. To rank two classes, `auto` also favours splits of many rows."""
+    """Returns the impurity that each split removes.
+
+    To rank two classes, `auto` also favours splits of many rows.
+    """
     ranks = tree.training.get("algorithm") == "auto" and len(tree.classes) == 2
     return impurity_falls(tree) * (tree.nodes.weight**0.25 if ranks else 1)
 
@@ -88,7 +91,7 @@ def _children(nodes: Nodes, split: int) -> range:
 
 
 def _combine(earlier: Array, child: Array, most: int) -> tuple[Array, Array]:
-    """For each number of extra leaves: the most that two parts save, and how many the child gets."""
+    """Returns, for each number of extra leaves, the most that two parts save, and the child's share."""
     size = min(len(earlier) + len(child) - 1, most)
     best, first_share = np.full(size, -np.inf), np.zeros(size, np.int64)
     short, long = (child, earlier) if len(child) <= len(earlier) else (earlier, child)

@@ -70,7 +70,10 @@ def _is_categorical(piece: Histogram, batch_size: int, layout: Layout) -> bool:
 
 
 def _in_even_pieces(pieces: Iterable[Histogram], batch_size: int, layout: Layout) -> Iterator[Histogram]:
-    """Pieces of one kind, large enough to be worth NumPy's calls, and small enough for the cache."""
+    """Yields the histograms in pieces that hold one kind of feature, and are of about one size.
+
+    That size is large enough to be worth NumPy's calls, and small enough for the cache.
+    """
     enough = max(1, _STATS_AT_ONCE // layout.objective.width)
     held: dict[bool, list[Histogram]] = {False: [], True: []}
     for piece in (each for each in pieces if len(each.keys)):
@@ -158,7 +161,7 @@ def _winners(proposals: list[Candidates], any_gain_will_do: Array, recipe: Recip
 
 
 def _reaches_average(gain: Array, is_averaged: Array, starts: Array, lengths: Array) -> Array:
-    """C4.5 compares the gain ratios only of those candidates whose gain is at least their node's average."""
+    """Marks the candidates whose gain is at least their node's average. C4.5 compares only those."""
     number = np.add.reduceat(is_averaged, starts, dtype=np.int64)
     average = np.where(number, np.add.reduceat(gain * is_averaged, starts) / np.maximum(number, 1), np.inf)
     return gain >= np.repeat(average - _AVERAGE_SLACK, lengths)

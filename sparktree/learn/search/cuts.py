@@ -147,7 +147,7 @@ def _judge_of_cuts(cells: Cells, recipe: Recipe, objective: Objective) -> Callab
 
 
 def _sum_up_to(last: Array, stats: Array, cells: Cells) -> Array:
-    """For each segment, the sum of its cells up to and including `last`."""
+    """Returns, for each segment, the sum of its cells up to and including `last`."""
     if not len(stats):
         return stats[:, last]
     bounds = np.stack([cells.starts, last + 1], axis=1).reshape(-1)

@@ -51,9 +51,11 @@ def propose_multiway(cells: Cells, recipe: Recipe, objective: Objective) -> Cand
 
 
 def propose_two_groups(cells: Cells, categories: Array, recipe: Recipe, objective: Objective) -> Candidates:
-    """Finds the best division of each segment's categories into two groups.
+    """Finds the best division of each segment's categories into two groups, and what it gains.
 
-    `categories` says how many each feature has in the whole table.
+    A segment is one feature at one node. `categories` says how many categories each feature has in the whole
+    table. The gain is less the bits that name the grouping if the recipe charges for choices, or if the
+    feature has more than `most_free_categories`.
     """
     gain, side = np.full(len(cells.starts), -np.inf), np.zeros(len(cells.code), bool)
     for segments, their_gain, their_side in _searches(cells, recipe, objective):
@@ -94,7 +96,11 @@ def _branches(cells: Cells, branch: Array, default: Array) -> Callable[[Array], 
 
 
 def _searches(cells: Cells, recipe: Recipe, objective: Objective) -> Iterator[tuple[Array, Array, Array]]:
-    """Good groupings for some segments at a time: (the segments, their gains, each of their cells' side)."""
+    """Yields the best groupings that each kind of search finds, for some segments at a time.
+
+    Each result holds the segments, their gains, and the side of each of their cells. A segment can come
+    several times, and the caller keeps its best.
+    """
     # Where a node has two classes, or a number, the best grouping is a cut through the categories in order
     # of their mean.
     has_three_classes = np.count_nonzero(objective.sums(cells.known), axis=0) > 2
@@ -111,7 +117,11 @@ def _searches(cells: Cells, recipe: Recipe, objective: Objective) -> Iterator[tu
 
 
 def _most_to_enumerate(cells: Cells, objective: Objective) -> Array | int:
-    """A large table has countless small nodes, and each tries no more groupings than it has rows."""
+    """Returns the most categories for which a segment tries every grouping.
+
+    A large table has countless small nodes, so there a node tries about as many groupings as it has rows, at
+    most.
+    """
     if objective.population <= _LARGE_TABLE:
         return _MOST_TO_ENUMERATE
     return np.log2(2 * objective.rows(cells.known, cells.known_weight)).clip(
@@ -121,7 +131,10 @@ def _most_to_enumerate(cells: Cells, objective: Objective) -> Array | int:
 
 @cache
 def _groupings(size: int) -> Array:
-    """One column for each way to send some of `size` categories, but not the first, to the second side."""
+    """Returns a column for each way to send some of `size` categories to the second side.
+
+    The first category always stays on the first side.
+    """
     return (np.arange(2, 2**size, 2) >> np.arange(size)[:, None] & 1).astype(np.float64)
 
 
@@ -161,7 +174,7 @@ def _best_in_order(cells: Cells, score: Array, recipe: Recipe, objective: Object
 
 
 def _sort_segments(score: Array, cells: Cells) -> Array:
-    """The cells in order of segment, then of score, then of code."""
+    """Returns the order that sorts the cells by segment, then by score, then by code."""
     # Complex numbers sort by their real part first, and one such sort is quicker than np.lexsort's two.
     keys = np.empty(len(score), np.complex128)
     keys.real, keys.imag = cells.spread(np.arange(len(cells.starts))), score

@@ -59,7 +59,10 @@ class _Rows(NamedTuple):
     copies: Array
 
     def by_cell(self, cell: Array, cells: int) -> Array:
-        """The rows of each label group in each cell, as (groups, cells). `cell` may be (features, rows)."""
+        """Counts the rows of each label group in each cell, with shape (groups, cells).
+
+        `cell` has shape (rows,), or (features, rows) to count each row once for each feature.
+        """
         groups = self.groups.max() + 1
         index = self.groups * cells + cell
         copies = np.broadcast_to(self.copies, index.shape)
@@ -80,7 +83,11 @@ def _equal_parts(codes: Array, copies: Array, parts: int) -> Array:
 
 
 def _best_band(feature: int, codes: Array, rows: _Rows, features: int) -> _Finding:
-    """Tries bands of 1, 2, 4 and so on parts, each overlapping the one before by half."""
+    """Finds the range of one feature's codes whose labels differ most from those outside it.
+
+    It cuts the rows into parts, and tries bands of 1, 2, 4 and so on parts. Each band overlaps the one before
+    by half.
+    """
     part = _equal_parts(codes, rows.copies, max(len(codes) // _ROWS_PER_PART, _FEWEST_PARTS))
     part = np.cumsum(np.bincount(part) > 0)[part] - 1  # Parts without rows are left out.
     parts = int(part.max()) + 1
@@ -115,7 +122,11 @@ def _best_pair(codes: Array, rows: _Rows) -> list[_Finding]:
 
 
 def _best_cut(codes: Array, context: Array, rows: _Rows, min_rows: float) -> tuple[float, int]:
-    """The bits saved by the best cut of rows that `context` parts too, and the last code on its left."""
+    """Returns the bits that the best cut saves, and the last code on its left.
+
+    The cut is judged together with the split that would follow it. `context` has each row's branch of that
+    split.
+    """
     values, position = np.unique(codes, return_inverse=True)
     counts = rows.by_cell(context * len(values) + position, _PARTS * len(values))
     below = np.cumsum(counts.reshape(len(counts), _PARTS, len(values)), axis=2)
@@ -127,11 +138,17 @@ def _best_cut(codes: Array, context: Array, rows: _Rows, min_rows: float) -> tup
 
 
 def _bits(counts: Array) -> Array:
-    """The bits that describe the label groups of the rows in each cell. Groups run along the first axis."""
+    """Returns the bits that describe the label groups of the rows in each cell.
+
+    Groups run along the first axis.
+    """
     return ENTROPY.impurity(counts, counts.sum(axis=0))
 
 
 def _bits_by_chance(freedom: Array | int, tries: int) -> Array:
-    """What the best of so many tries seldom saves in noise, by Laurent and Massart's bound on chi-squared."""
+    """Returns a number of bits that the best of so many tries seldom saves in pure noise.
+
+    This is Laurent and Massart's bound on a chi-squared variable with `freedom` degrees of freedom.
+    """
     surprise = math.log(tries * _ODDS)
     return (freedom + 2 * np.sqrt(freedom * surprise) + 2 * surprise) / (2 * math.log(2))

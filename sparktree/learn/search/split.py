@@ -56,7 +56,10 @@ def _write_splits(
 
 
 def _set_groups(nodes: Nodes, parents: Array, branches: Branches) -> None:
-    """A missing value that was grouped like a category is in the first group, perhaps alone."""
+    """Records which branch each category takes at these splits.
+
+    A missing value that was grouped like a category is in the first group, perhaps alone.
+    """
     is_listed = branches.code != MISSING
     nodes.default[parents[branches.split[~is_listed]]] = 1
     listed_first = np.bincount(branches.split, is_listed & (branches.branch == 0))
@@ -68,7 +71,7 @@ def _set_groups(nodes: Nodes, parents: Array, branches: Branches) -> None:
 
 
 def _heaviest(weight: Array, counts: Array) -> Array:
-    """Each split's heaviest branch, and among equals the first."""
+    """Returns each split's heaviest branch, and among equals the first."""
     first = starts_of(counts)
     heaviest = np.flatnonzero(weight == np.repeat(np.maximum.reduceat(weight, first), counts))
     return heaviest[np.searchsorted(heaviest, first)] - first

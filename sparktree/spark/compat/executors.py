@@ -62,7 +62,10 @@ def _package_zip() -> str:
 
 
 def forget_zip_finders() -> None:
-    """Saves an executor time: before each task, older Sparks have each zip finder reread its archive."""
+    """Drops Python's cached finders for zip files, to save an executor time.
+
+    Before each task, older Sparks have each of those finders read its archive again.
+    """
     for path, finder in list(sys.path_importer_cache.items()):
         if isinstance(finder, zipimporter):
             del sys.path_importer_cache[path]

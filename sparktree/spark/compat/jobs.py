@@ -42,7 +42,10 @@ def run_job(spark: SparkSession, title: str, action: Callable[[], Result]) -> Re
 
 
 class _TaggedJobs:
-    """A tag, unlike a job group, leaves the caller's own way of naming and cancelling jobs in place."""
+    """Marks some jobs with a tag, by which they can be counted and cancelled.
+
+    A tag, unlike a job group, leaves the caller's own way of naming and cancelling jobs in place.
+    """
 
     def __init__(self, spark: SparkSession) -> None:
         self._spark, self._tag = spark, f"sparktree-{uuid.uuid4()}"

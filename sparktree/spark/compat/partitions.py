@@ -63,7 +63,7 @@ def partition_by_key(df: DataFrame, keys: int) -> DataFrame:
 
 
 def _murmur3(numbers: Array) -> Array:
-    """Spark's hash of an int, with its seed of 42."""
+    """Returns Spark's hash of each int, with its seed of 42."""
 
     def rotated(bits: Array, by: int) -> Array:
         return (bits << np.uint32(by)) | (bits >> np.uint32(32 - by))

@@ -52,9 +52,10 @@ class FileScan(NamedTuple):
 
 
 def file_scan(df: DataFrame) -> FileScan | None:
-    """Describes the files, or returns None unless each row of `df` comes from one row of one Parquet file.
+    """Describes the files behind `df`, or returns None unless each of its rows is one row of a Parquet file.
 
-    A cached DataFrame does not come from files, and neither does a join or an aggregation.
+    The files may be those of a Delta or Iceberg table, and the query may filter, sample and compute columns.
+    The result is None for a join, an aggregation or a cached DataFrame, and always on Connect.
     """
     if driver_jvm(df.sparkSession) is None:
         return None

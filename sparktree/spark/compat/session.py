@@ -132,7 +132,7 @@ class _InClosure(Generic[Value]):
 
 
 def _share(spark: SparkSession, value: Any) -> Shared[Any]:
-    """A broadcast, or on Connect, which has none, a value that travels in the function's closure."""
+    """Broadcasts a value. Connect has no broadcasts, so there it travels in the function's closure."""
     return _InClosure(value) if is_connect(spark) else spark.sparkContext.broadcast(value)
 
 
@@ -192,7 +192,10 @@ def _usual_partitions(spark: SparkSession) -> Iterator[None]:
 
 
 def _can_cache(spark: SparkSession) -> bool:
-    """Tries it on one row. The refusal may wait for an action, and the user's rows can fail in other ways."""
+    """Tells whether the platform allows caching, by caching one row of its own and collecting it.
+
+    The refusal may come only with an action, and an action on the user's rows could fail for other reasons.
+    """
     try:
         # Equal plans share a cache, so this one is like no other.
         row = spark.range(1).selectExpr(f"'{uuid.uuid4()}'").persist()

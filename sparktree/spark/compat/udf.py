@@ -74,7 +74,7 @@ def _to_send(column: Column, family: str) -> list[Column]:
 
 
 def _received(sent: Iterator[Any], dtype: str) -> pa.Array:
-    """The reverse of `_to_send`."""
+    """Rebuilds an Arrow array from the columns that `_to_send` made of it."""
     family = family_of(dtype)
     if family in _AS_WHOLE_NUMBERS:
         numbers = pa.array(next(sent).to_numpy(), mask=next(sent).to_numpy())

@@ -29,7 +29,7 @@ def reduce_features(
     """Runs `task` on the features' values in each partition, and merges its results by key."""
     # Rows without any column would not reach the task.
     values = feature_columns(df, features) or [F.lit(0)]
-    # Only a column that the model merely tests for a null can have a type that a tree cannot use.
+    # A column can have a type that a tree cannot use only if the model merely asks whether it is null.
     values = [
         each if is_usable(dtype_of(field.dataType)) else F.when(each.isNotNull(), True)
         for each, field in zip(values, df.select(*values).schema, strict=True)

@@ -83,7 +83,7 @@ class Transfer:
 
 
 def _compact(values: pa.Array) -> pa.Array:
-    """Text keeps only its own column's part of the dictionary, and the narrowest indices."""
+    """Shrinks a column of text to its own part of the dictionary, and to the narrowest indices."""
     if not pa.types.is_dictionary(values.type):
         return values
     own = pc.dictionary_encode(values.indices)
@@ -94,7 +94,7 @@ def _compact(values: pa.Array) -> pa.Array:
 
 
 def _checksum(column: pa.Array | pa.ChunkedArray) -> int:
-    """A sum over the values, which no order or partitioning of the rows changes."""
+    """Returns a sum over the values, which no order or partitioning of the rows changes."""
     values = in_one_piece(column)
     if pa.types.is_struct(values.type):
         return sum(map(_checksum, values.flatten()))

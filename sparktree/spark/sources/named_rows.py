@@ -47,7 +47,11 @@ class _FileRows(NamedTuple):
 def read_named_rows(
     passes: Passes, df: DataFrame, columns: Sequence[TableColumn], scan: FileScan, files: ParquetFiles
 ) -> Source:
-    """`files` has the columns that are stored. The JVM keeps those that it may read in its own way."""
+    """Returns a source in which the JVM names each row by file and position, and tasks fetch its values.
+
+    `files` has the columns that are stored in the files. The JVM still hands over those that Spark may read
+    in its own way: nested columns, times and partition columns.
+    """
     partitioned = scan.splits[0].partition_values
     fetched = {
         at: column

@@ -71,7 +71,10 @@ class ParquetFiles:
 
     def _check(self, footer: pq.FileMetaData, columns: list[TableColumn]) -> None:
         def kind(column: TableColumn) -> tuple[str, str | None]:
-            """Both kinds of timestamp are microseconds from 1970, and Spark takes them as they are stored."""
+            """Returns a column's type, with both kinds of timestamp as one.
+
+            Both kinds of timestamp are microseconds from 1970, and Spark takes them as they are stored.
+            """
             return column.dtype.removesuffix("_ntz"), column.container
 
         schema = footer.schema.to_arrow_schema()

@@ -53,9 +53,10 @@ class Stores:
 
 
 def _check_hadoops_checksum(path: Path) -> None:
-    """Spark refuses a file that another program has rewritten, if Hadoop's hidden checksums are still there.
+    """Raises NeedsJvm if a file does not match the hidden checksums that Hadoop left beside it.
 
-    They are a header with the size of a chunk, and a CRC-32 for each chunk. The last two tell a rewrite.
+    Spark refuses such a file, which another program has rewritten. The checksums are a header with the size
+    of a chunk, and a CRC-32 for each chunk. The last chunks are enough to show a rewrite.
     """
     if not (hidden := path.with_name(f".{path.name}.crc")).exists():
         return
@@ -70,7 +71,10 @@ def _check_hadoops_checksum(path: Path) -> None:
 
 
 def _s3_keywords(settings: Mapping[str, str], bucket: str) -> dict[str, Any]:
-    """Only keys in Hadoop's settings are surely the identity that Spark reads as. Nothing is looked up."""
+    """Returns pyarrow's keywords for a bucket, from Hadoop's settings, or raises NeedsJvm.
+
+    Only keys in those settings are surely the identity that Spark reads as, so no other source is consulted.
+    """
 
     def setting(name: str, default: str = "") -> str:
         return (settings.get(f"bucket.{bucket}.{name}") or settings.get(name) or default).strip()

@@ -37,7 +37,10 @@ def _read_share(files: ParquetFiles, shares: list[list[FileSplit]], task: int) -
 
 
 def _row_groups(split: FileSplit, count: int) -> list[int]:
-    """A file's splits share out its row groups in proportion, so that each is read exactly once."""
+    """Returns the row groups, of the file's `count`, that this split reads.
+
+    A file's splits share out its row groups in proportion, so that each is read exactly once.
+    """
     middles = ((2 * at + 1) * split.file_size // (2 * count) for at in range(count))
     return [at for at, middle in enumerate(middles) if split.start <= middle < split.start + split.length]
 
