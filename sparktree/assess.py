@@ -47,11 +47,12 @@ def evaluate(
     the model was trained for. `columns` names the values of a list of lists.
     """
     model, df = model_and_rows(tree_or_model, df, positiveClass)
-    label = labelCol or model.spec.label.name
-    outcomes = OutcomeColumns(label, frequencyCol, weightCol)
+    outcomes = OutcomeColumns(labelCol, frequencyCol, weightCol).or_label(model.spec.label.name)
     found = _scan(model, AnyTable(df, columns), outcomes, _new_totals(model, quantile, tweediePower))
     drifted = Drift.of(model, found.traffic)
-    report = found.totals.report(label, model=headline(model), weighted_by=weightCol or None, drift=drifted)
+    report = found.totals.report(
+        outcomes.label, model=headline(model), weighted_by=weightCol or None, drift=drifted
+    )
     drifted.warn()
     return report
 
@@ -74,7 +75,9 @@ def segments(
     if not isinstance(tree, FittedTree):
         raise TreeOnlyError("segments")
     table, label = AnyTable(df, columns), tree.spec.label
-    outcomes = OutcomeColumns(labelCol or find_column(label.name, table.names), frequencyCol, weightCol)
+    outcomes = OutcomeColumns(labelCol, frequencyCol, weightCol).or_label(
+        find_column(label.name, table.names)
+    )
     found = _scan(tree, table, outcomes, partial(LeafTotals, label, len(tree.nodes)))
     if not labelCol and not found.totals.labels.labelled:  # The outcomes are not known yet.
         outcomes = replace(outcomes, label=None)

@@ -1,4 +1,4 @@
-"""Opens a model file, and finds the model inside the wrappers that pyspark.ml puts around it."""
+"""Opens a model file, and finds the model inside the wrappers of pyspark.ml and scikit-learn."""
 
 import os
 from typing import Any
@@ -69,6 +69,8 @@ def _stages_of(model: Any) -> list[Any]:
     """
     if hasattr(model, "bestModel"):
         return _stages_of(model.bestModel)
+    if hasattr(model, "best_estimator_"):
+        return _stages_of(model.best_estimator_)
     stages = getattr(model, "stages", None)
     if isinstance(stages, list | tuple) and stages:
         return [inner for stage in stages for inner in _stages_of(stage)]
@@ -76,12 +78,13 @@ def _stages_of(model: Any) -> list[Any]:
 
 
 def _as_predictor(stage: Any) -> Tree | Forest | Booster:
-    fitted = getattr(stage, "predictor", stage)
+    fitted = getattr(stage, "predictor", getattr(stage, "model_", stage))
     if isinstance(fitted, Tree | Forest | Booster):
         return fitted
     if isinstance(fitted, FittedModel):
         return _PREDICTORS[fitted.kind].of(fitted)
-    advice = " Call its fit(), and pass the result." if hasattr(stage, "fitMultiple") else ""
+    is_unfitted = hasattr(stage, "fitMultiple") or type(stage).__module__ == "sparktree.sklearn"
+    advice = " Call its fit(), and pass the result." if is_unfitted else ""
     raise SparktreeError(
         f"Expected a fitted sparktree model, or a pipeline that ends in one, not {_names([stage])}.{advice}"
     )

@@ -25,7 +25,7 @@ from sparktree.explain.display import count, counted, listed, number, percent, p
 from sparktree.explain.reasons import leaves
 from sparktree.interpret.blind_spots import BlindSpot, blind_spots
 from sparktree.interpret.dependence import Dependence, dependence
-from sparktree.interpret.distil import distil
+from sparktree.interpret.distil import check_max_leaves, distil
 from sparktree.interpret.importances import Importances, importances
 from sparktree.interpret.sample import Sample, require_labels, sample_rows
 from sparktree.metrics.report import HOW_GOOD, WHERE_IT_ERRS, Report
@@ -34,7 +34,6 @@ from sparktree.render.charts import ACTUAL, Axis, Mark
 from sparktree.render.outline import outline
 from sparktree.render.sections import Cell, Section, as_page
 from sparktree.render.summary import training_sections
-from sparktree.settings import Settings
 from sparktree.tree import Tree
 
 #: So many of the most important features are listed, and so many of them are plotted.
@@ -108,7 +107,7 @@ def report(
     and shows a tree of at most `maxLeaves` leaves that follows it. `name` is what the page calls the model.
     The other arguments are those of `evaluate`.
     """
-    Settings.of({"maxLeaves": maxLeaves})
+    check_max_leaves(maxLeaves)
     model, rows = model_and_rows(model, rows, positiveClass)
     evaluation = evaluate(model, rows, labelCol, weightCol, frequencyCol, columns=columns)
     sample = sample_rows(model, rows, labelCol, weightCol, frequencyCol, columns=columns)

@@ -21,7 +21,8 @@ from sklearn.utils.validation import (
 
 import sparktree
 from sparktree.core.arrays import Array
-from sparktree.core.inputs.tables import named_columns
+from sparktree.core.errors import SparktreeError
+from sparktree.core.inputs.tables import named_columns, to_arrow
 from sparktree.core.spec import find_column
 from sparktree.settings import SETTINGS
 
@@ -129,6 +130,8 @@ class _Classifier(ClassifierMixin, _Estimator):
         return probabilities
 
     def _labels(self, y: Array) -> Array:
+        if y.dtype == object and to_arrow("y", y).null_count:
+            raise SparktreeError("y has missing labels. Leave those rows out of X and y.")
         check_classification_targets(y)
         self.classes_ = np.unique(y)
         return y

@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from sparktree import Tree, dependence, importances
+from sparktree import SparktreeError, Tree, dependence, evaluate, importances
 from sparktree import sklearn as estimators
 
 ESTIMATORS = [
@@ -145,3 +145,19 @@ def test_a_setting_of_another_kind_of_model_is_refused():
 def test_the_rest_of_sparktree_does_not_import_scikit_learn():
     program = "import sys, sparktree; sparktree.Tree, sparktree.distil; sys.exit('sklearn' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
+
+
+def test_evaluate_takes_an_estimator_or_a_search():
+    estimator = estimators.TreeClassifier(maxLeaves=2)
+    X, y = customers(estimator)
+    rows = X.assign(churn=y)
+    with pytest.raises(SparktreeError, match=r"Call its fit\(\)"):
+        evaluate(estimator, rows)
+    for fitted in (estimator.fit(X, y), GridSearchCV(estimator, {"maxLeaves": [2, 3]}, cv=2).fit(X, y)):
+        assert evaluate(fitted, rows).accuracy == pytest.approx(fitted.score(X, y))
+
+
+@pytest.mark.parametrize("missing", [None, np.nan, pd.NA])
+def test_a_missing_label_among_text_is_named(missing):
+    with pytest.raises(SparktreeError, match="y has missing labels"):
+        estimators.TreeClassifier().fit([[1], [2], [3]], pd.Series(["a", "b", missing], dtype=object))

@@ -90,11 +90,20 @@ def find_column(name: str, columns: Iterable[str]) -> str | None:
 
 def require_column(name: str, columns: Iterable[str], role: str) -> str:
     """Like `find_column`, but an absent column is an error that says what it was needed as."""
+    check_column_name(name, role)
     columns = list(columns)
     found = find_column(name, columns)
     if found is None:
         raise SparktreeError(f"There is no {role} column {name!r}. The columns are {name_some(columns)}.")
     return found
+
+
+def check_column_name(name: Any, role: str) -> None:
+    """Refuses anything but text where a column is to be named, such as the column's values."""
+    if not isinstance(name, str):
+        raise SparktreeError(
+            f"Give the name of one {role} column, as text, and not a value of type {type(name).__name__}."
+        )
 
 
 def name_some(names: Iterable[Any], most: int = 12) -> str:

@@ -35,6 +35,12 @@ _MOST_NEIGHBOURS, _ENOUGH_ROWS = 3, 30_000
 _SWAPPED_SHARE = 0.08
 
 
+def check_max_leaves(maxLeaves: Any) -> None:
+    """Refuses a size that a distilled tree cannot have. Unlike a grown tree, it must have a limit."""
+    if Settings.of({"maxLeaves": maxLeaves}).maxLeaves is None:
+        raise SparktreeError("maxLeaves must be a whole number from 1, not None.")
+
+
 def distil(
     model: Any,
     rows: Any,
@@ -51,7 +57,7 @@ def distil(
     of the variance of the model's answers that the tree reproduces on the rows. With classes,
     `training["agreement"]` is the share of the rows for which both predict the same class.
     """
-    Settings.of({"maxLeaves": maxLeaves})
+    check_max_leaves(maxLeaves)
     model, rows = predictor_and_rows(model, rows)
     sample = sample_rows(model, rows, None, weightCol, frequencyCol, columns=columns)
     sample = sample.take(np.flatnonzero(sample.weights > 0))

@@ -106,7 +106,9 @@ def sample_rows(
     if isinstance(rows, Sample):
         return rows
     table, label = AnyTable(rows, columns), model.spec.label
-    outcomes = OutcomeColumns(labelCol or find_column(label.name, table.names), frequencyCol, weightCol)
+    outcomes = OutcomeColumns(labelCol, frequencyCol, weightCol).or_label(
+        find_column(label.name, table.names)
+    )
     own = outcomes.features(label, table.names, table.dtype)
     features = list({feature.name: feature for feature in (*model.used_features, *also)}.values())
 

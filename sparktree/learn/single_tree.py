@@ -93,7 +93,7 @@ def _cause_of_one_leaf(job: Job, has_grown: bool) -> str:
     if not has_grown:
         limits = [name for name in _LIMITS if getattr(settings, name)]
         within = f", within {' and '.join(limits)}" if limits else ""
-        return f"no feature gives a split that is strong enough for so many rows{within}"
+        return f"no feature gives a split that is strong enough for a table of this size{within}"
     if settings.pruning_kind == "auto":
         return "no split that was grown stands out from chance. Set pruning to 'none' to see them"
     if settings.pruning_kind in ("loss", "cost_complexity") and not job.recipe.collapses:

@@ -54,7 +54,9 @@ class Watch:
         nodes = model.nodes.subtrees(np.arange(min(model.num_trees, trees)))
         splits = np.flatnonzero(nodes.kind != LEAF)
         nodes.make_leaves(splits[np.argsort(-nodes.rows[splits], kind="stable")[_MOST_SPLITS:]])
-        self.top = FittedModel(model.spec, nodes.subtrees(nodes.roots()))
+        top = nodes.subtrees(nodes.roots())
+        # No answer is read, and a booster's `stats` are not class weights from which to work one out.
+        self.top = FittedModel(model.spec, top, adjusted=top.stats)
         self._model = model
         self._code_rows = np.searchsorted(model.used_indices, self.top.used_indices)
 

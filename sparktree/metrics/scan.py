@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -13,7 +13,7 @@ from sparktree.core.arrays import Array
 from sparktree.core.dtypes import NUMBERS, family_of
 from sparktree.core.errors import SparktreeError
 from sparktree.core.fitted import FittedModel
-from sparktree.core.spec import Feature, Label, require_column
+from sparktree.core.spec import Feature, Label, check_column_name, require_column
 from sparktree.core.values import plain, to_numbers
 from sparktree.data.limits import MAX_MAGNITUDE
 from sparktree.metrics.drift import Watch
@@ -47,6 +47,15 @@ class OutcomeColumns:
     label: str | None = None
     frequency: str | None = None
     weight: str | None = None
+
+    def __post_init__(self) -> None:
+        for role, given in vars(self).items():
+            if given is not None:
+                check_column_name(given, role)
+
+    def or_label(self, default: str | None) -> OutcomeColumns:
+        """Returns the same columns, with this one as the label if none was named."""
+        return replace(self, label=self.label or default)
 
     def features(self, label: Label, names: list[str], dtype_of: Callable[[str], str]) -> list[Feature]:
         """Finds the columns among `names`, and describes them as features, so that they are read alike."""

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from sparktree import Forest, SparktreeError, Tree, dependence, distil, importances
+from sparktree import Forest, SparktreeError, Tree, dependence, distil, evaluate, importances, report
 from sparktree.interpret import sample as sampling
 from tests.laws.cases import SHAPES, every_case, trained
 
@@ -147,3 +147,21 @@ def test_no_distilled_leaf_holds_only_made_up_rows():
     small = distil(model, {"a": a, "b": a})
     assert sorted(node.prediction for node in small.walk() if node.is_leaf) == pytest.approx([0, 1])
     assert Tree.from_json(small.to_json()) == small
+
+
+@pytest.mark.parametrize("ask", [evaluate, importances, report])
+@pytest.mark.parametrize("argument", ["labelCol", "weightCol", "frequencyCol"])
+def test_a_columns_values_are_refused_in_the_place_of_its_name(exact, ask, argument):
+    with pytest.raises(SparktreeError, match=f"the name of one {argument[:-3]} column.* ndarray"):
+        ask(exact, additive(1, 20), **{argument: np.ones(20)})
+
+
+def test_dependence_is_on_one_named_feature(exact):
+    with pytest.raises(SparktreeError, match=r"the name of one feature column.* list"):
+        dependence(exact, additive(1, 20), ["x", "region"])
+
+
+@pytest.mark.parametrize("ask", [distil, report])
+def test_a_distilled_tree_needs_a_size(exact, ask):
+    with pytest.raises(SparktreeError, match="maxLeaves must be a whole number"):
+        ask(exact, additive(1, 20), maxLeaves=None)

@@ -113,3 +113,9 @@ def test_the_limit_decides_what_is_large_and_the_sentence_agrees():
 def test_wrong_settings_are_named(wrong, cause):
     with pytest.raises(SparktreeError, match=cause):
         drift(Tree.from_dict({"x": {1: "a", 2: "b"}}), {"x": [1]}, **wrong)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_booster_whose_nodes_add_nothing_is_watched_without_a_warning():
+    rows = {"x": [1] * 10, "label": ["a", "b"] * 5}
+    assert not drift(Booster.fit(rows, maxIter=2), rows).is_large

@@ -153,7 +153,8 @@ class Pools:
     def _joined(blocks: list[Block]) -> Block:
         if not any(len(block.labels) for block in blocks):
             raise SparktreeError(
-                "validationIndicatorCol marks no row to validate on. Mark some, or leave it unset."
+                "validationIndicatorCol marks no row to validate on, or only rows of classes that the others "
+                "lack. Mark some, or leave it unset."
             )
         return Block.join(blocks)
 
