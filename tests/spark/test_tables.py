@@ -32,7 +32,7 @@ def test_fish(spark):
     ("expression", "threshold"),
     [
         ("date_add(date'2024-01-01', int(x))", dt.date(2024, 1, 20)),
-        ("timestamp_seconds(x)", dt.datetime(1970, 1, 1, 0, 0, 19, dt.timezone.utc)),
+        ("timestamp_seconds(x)", dt.datetime(1970, 1, 1, 0, 0, 19, tzinfo=dt.timezone.utc)),
         ("CAST(x / 100 AS DECIMAL(38, 18))", Decimal("0.19")),
         ("float(x / 10)", pytest.approx(1.9)),
     ],
