@@ -137,7 +137,10 @@ class _Classifier(ClassifierMixin, _Estimator):
         return y
 
     def _class_positions(self) -> Array:
-        """The model lacks any class whose rows all had a weight of 0, but `classes_` has it."""
+        """Returns the position in `classes_` of each of the model's classes.
+
+        The model lacks any class whose rows all had a weight of 0, but `classes_` has it.
+        """
         return np.searchsorted(self.classes_, self.model_.classes)
 
 

@@ -194,7 +194,7 @@ def _answering_as(model: FittedModel, grown: Tree, sample: Sample, answers: Arra
 
 
 def _drop_empty_branches(nodes: Nodes) -> None:
-    """A split in two that sets only made-up rows apart gives its place to its other branch."""
+    """Replaces each split that has only made-up rows on one side by the subtree on its other side."""
     for parents in reversed(nodes.split_levels()):
         children = nodes.children(parents).reshape(-1, 2)
         is_empty = nodes.weight[children] == 0

@@ -152,7 +152,10 @@ def _labels(outcomes: Outcomes, label: Label) -> Array:
 
 
 def _strata(labels: Array, label: Label) -> Array:
-    """Rows without a label are stratum 0. Each class has its own after that, and all numbers share one."""
+    """Returns each row's stratum.
+
+    Rows without a label are stratum 0. Each class has its own after that, and all numbers share one.
+    """
     return np.where(np.isnan(labels), 0, labels + 1 if label.classes else 1).astype(np.int64)
 
 

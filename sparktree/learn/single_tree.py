@@ -63,7 +63,10 @@ def _promising(job: Job) -> Promising | None:
 
 
 def _with_shrunk_answers(tree: FittedTree, nodes: Nodes, job: Job) -> FittedTree:
-    """`nodes` are the tree's own, as they were in training, with the objective's statistics."""
+    """Returns the tree with each answer shrunk towards its parent's, and then scaled to keep the totals.
+
+    `nodes` are the tree's own, as they were in training, with the objective's statistics.
+    """
     objective, answers = job.layout.objective, own_answers(tree.nodes, tree.is_regression)
     if isinstance(objective, LabelMoments) and objective.scale.body:
         true_means, answers = undamped_means(nodes, job.table, job.layout, job.settings.criterion)

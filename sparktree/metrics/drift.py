@@ -336,7 +336,10 @@ def _log_likelihood(part: Array, whole: Array) -> Array:
 
 
 def _allowance(mean: float, unit: float) -> float:
-    """Returns a PSI that chance hardly ever passes. By chance, one is `unit` times a chi-squared variable."""
+    """Returns a PSI that chance hardly ever passes.
+
+    A PSI that arises by chance is `unit` times a chi-squared variable, and has this `mean`.
+    """
     return 2 * mean + 15 * unit
 
 

@@ -166,7 +166,7 @@ class Pools:
         return _gather(self.table, self.table.gather, lambda block: task(sides(block)[side]))
 
     def _draw(self, gather: Gather, margins: Margins, earlier: Sample, wanted: float) -> Sample:
-        """One pass, with chances at which about `wanted` of all the training rows would be drawn."""
+        """Draws a sample in one pass, at chances that would give about `wanted` of all the training rows."""
         gradients = earlier.gradients(self.loss)
         influence = Influence.usual_in(gradients)
         level = certain_influence(influence.of(gradients) / earlier.stands_for, wanted, earlier.stands_for)
