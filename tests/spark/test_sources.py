@@ -91,6 +91,7 @@ def test_whatever_is_not_provably_plain_goes_through_the_jvm(spark, tmp_path, sa
     legacy.sql("SELECT date'1000-01-01' AS x, 1 AS label").write.parquet(str(tmp_path / "julian"))
     for df, values in [
         (plain.where("x > 2").withColumn("_metadata", F.lit(7)), [3, 4]),
+        (plain.where("x > 2").withColumnRenamed("x", "sparktree_position"), [3, 4]),
         (read("evolved too", rows, {"label": [1]}).where("label = 1"), [3, 4]),
         (read("evolved", rows, {"label": [1]}), [1, 2, 3, 4]),
         (spark.read.parquet(str(tmp_path / "julian")), [(dt.date(1000, 1, 1) - dt.date(1970, 1, 1)).days]),

@@ -59,7 +59,8 @@ def read_named_rows(
         if len(column.path) == 1 and not (column.container or column.dtype in TIMES)
         if column.name not in partitioned
     }
-    hides_names = {name.partition(".")[0] for name in scan.row_names} & {name.lower() for name in df.columns}
+    needed_names = {_FILE.name, _POSITION.name, *(name.partition(".")[0] for name in scan.row_names)}
+    hides_names = needed_names & {name.lower() for name in df.columns}
     if not fetched or not scan.row_names or hides_names:
         raise NeedsJvm("Spark does not say where in the files its values are")
 
