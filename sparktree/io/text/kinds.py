@@ -122,6 +122,12 @@ class ColumnJudge:
         kind, known = self._number(), self.in_training.get("unit")
         if kind.unit and kind.unit != known and (known or kind.unit == "%"):
             raise self._unit_error(f"but had {known or 'no sign'} before")
+        if known == "%" and not kind.unit and kind.dtype == "double":
+            raise SparktreeError(
+                f"Column {self.name!r} holds {self.seen.example(self._numbers('code'))!r}, but had percent "
+                "signs in training. There 12% was read as 12, where a workbook stores it as 0.12. "
+                f"Save it as CSV with the signs, or pass {self._as('number')} if 12 means 12% here too."
+            )
         return kind
 
     def _guess(self) -> CellType:
