@@ -1,6 +1,7 @@
 """A column means what its files say."""
 
 import datetime as dt
+from decimal import Decimal
 
 import openpyxl
 import pyarrow as pa
@@ -148,6 +149,43 @@ def test_a_workbooks_cells_are_judged_as_a_csvs_are():
     workbook(sales=[["x", "y"], [1, "a"], [2, "b"], ["12F", "c"]])
     with pytest.raises(SparktreeError, match="'x' holds '12F' among numbers"):
         read_table(None, "book.xlsx")
+
+
+def test_a_cell_that_is_merged_down_a_column_fills_its_rows():
+    book = openpyxl.Workbook()
+    table = [["region", "sales", None], [None, "low", "high"], ["north", 1, 2], [None, 3, 4], [None, 5, 6]]
+    for row in [[], *table]:
+        book.active.append([None, *row])
+    for merged in ("B2:B3", "C2:D2", "B4:B5", "A1:A9", "H4:H5", "B20:B21"):
+        book.active.merge_cells(merged)
+    book.save("book.xlsx")
+    rows = read_table(None, "book.xlsx", ReadOptions(options={"headerRows": "2"}))
+    assert rows["region"].to_pylist() == ["north", "north", None]
+    assert rows["sales low"].to_pylist() == [1, 3, 5]
+
+
+@pytest.mark.parametrize(
+    ("where", "expected"),
+    [
+        ("at >= DATE '2025-03-01'", [1, 2]),
+        ("at < '2025-03-01'", [0]),
+        ("at = '2025-03-01 01:00:00'", [1]),
+        ("at >= '2025-03-01T02:00:00Z'", [0, 1, 2]),
+        ("price = 1.15", [1]),
+        ("price > 0.57", [1, 2]),
+        ("price IN (0.57, -4.35)", [0]),
+        ("price > 12345678901234567.88", [2]),
+        ("id < 1.5", [0, 1]),
+    ],
+)
+def test_a_condition_takes_days_in_the_local_zone_and_decimals_exactly(
+    tmp_path, monkeypatch, where, expected
+):
+    monkeypatch.setattr(local, "get_localzone_name", lambda: "America/New_York")  # Five hours behind UTC.
+    times = [dt.datetime(2025, 3, 1, hour, tzinfo=dt.timezone.utc) for hour in (2, 6, 12)]
+    prices = list(map(Decimal, ["0.57", "1.15", "12345678901234567.89"]))
+    put(tmp_path / "d.parquet", id=[0, 1, 2], at=times, price=prices)
+    assert read_table(None, "d.parquet", ReadOptions(where=where))["id"].to_pylist() == expected
 
 
 def test_a_sheet_can_be_chosen():

@@ -1,6 +1,7 @@
 """Applies the common kinds of SQL condition to an Arrow table, with the result that Spark would give."""
 
 import math
+from contextlib import suppress
 from functools import reduce
 from typing import Any
 
@@ -10,7 +11,8 @@ import sqlglot
 from sqlglot import exp
 
 from sparktree.core.errors import NeedsSpark, SparktreeError
-from sparktree.core.spec import require_column
+from sparktree.core.spec import find_column
+from sparktree.core.zones import to_instants
 from sparktree.io.options import spell
 
 _COMPARISONS = {
@@ -29,7 +31,7 @@ def rows_where(rows: pa.Table, condition: str) -> pa.Table:
     try:
         parsed = sqlglot.parse_one(condition, dialect="spark")
         return rows.filter(pc.and_(_holds(parsed, rows), pa.repeat(True, len(rows))))
-    except sqlglot.errors.SqlglotError as error:
+    except (sqlglot.errors.SqlglotError, SparktreeError) as error:
         raise SparktreeError(f"{spell('where', condition)}: {str(error).splitlines()[0]}") from None
     except (pa.ArrowException, NotImplementedError, OverflowError):
         raise NeedsSpark(f"Only Spark can apply the condition {condition}.") from None
@@ -66,14 +68,25 @@ def _compare(comparison: Any, left: Any, right: Any, rows: pa.Table) -> Any:
     if not isinstance(left, exp.Column) or isinstance(right, exp.Column):
         raise NotImplementedError
     column, constant = _value(left, rows), _value(right, rows)
-    if pa.types.is_floating(column.type):  # Spark takes NaN for larger than any number.
+    if pa.types.is_floating(column.type):
+        if right.is_string:  # Spark's versions differ on whether '1.1' is a float or a double.
+            raise NotImplementedError
+        # Spark takes NaN for larger than any number.
         column = pc.if_else(pc.is_nan(column), pa.scalar(math.inf, column.type), column)
+    elif right.is_number and "." in right.sql() and "e" not in right.sql().lower():
+        constant = pa.scalar(right.to_py())  # As a double, 1.15 would not equal the decimal 1.15.
+    elif getattr(column.type, "tz", None) and (right.is_string or pa.types.is_date(constant.type)):
+        # A day starts at midnight in the local zone, where Arrow would take midnight in UTC.
+        with suppress(pa.ArrowInvalid):  # The text may name a zone of its own.
+            constant = to_instants(pa.repeat(constant.cast(pa.timestamp("us")), 1), column.type.tz)[0]
     return comparison(column, constant.cast(column.type) if right.is_string else constant)
 
 
 def _value(node: Any, rows: pa.Table) -> Any:
     if isinstance(node, exp.Column) and not node.table:
-        return rows[require_column(node.name, rows.column_names, "such")]
+        if (name := find_column(node.name, rows.column_names)) is None:
+            raise SparktreeError(f"There is no column {node.name!r}.")
+        return rows[name]
     if isinstance(node, exp.Cast) and node.is_type("date") and node.this.is_string:
         return pa.scalar(node.name).cast(pa.date32())
     if not (isinstance(node, exp.Literal | exp.Boolean) or node.is_number):

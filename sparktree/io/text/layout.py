@@ -124,7 +124,9 @@ def _name_cells(header: list[Row], data: list[Row]) -> Row:
     names = [unicodedata.normalize("NFC", cell.strip()) for cell in header[0]]
     if len(header) > 1 and (not all(names) or len(set(names)) < len(names)):
         # The first row names groups of columns, so it takes all the rows to name a column.
-        names = [" ".join(filter(None, map(str.strip, cells))) for cells in zip(*header, strict=False)]
+        # A name that is merged down the rows of a workbook's header counts once.
+        columns = (dict.fromkeys(map(str.strip, cells)) for cells in zip(*header, strict=False))
+        names = [" ".join(filter(None, words)) for words in columns]
     if {len(row) for row in data} != {len(names) + 1}:
         return names
     if not any(row[-1].strip() for row in data):  # Every row ends with a separator.
