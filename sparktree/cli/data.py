@@ -51,8 +51,8 @@ class TrainingData(Data):
         left_out = set(map(str.lower, excluded))
 
         def uses(name: str) -> bool:
-            is_feature = not features or name.lower() in in_features
-            return name.lower() in in_roles or (is_feature and name.lower() not in left_out)
+            is_feature = name.lower() in in_features if features else name.lower() not in left_out
+            return name.lower() in in_roles or is_feature
 
         required = dict.fromkeys(excluded, "excluded") | dict.fromkeys(features, "feature") | roles
         scratch = Path(run.cleanup.enter_context(TemporaryDirectory(prefix="sparktree-")))

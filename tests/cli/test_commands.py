@@ -263,6 +263,12 @@ def test_a_failure_in_a_worker_is_named(spark):
         ("score fish.csv --model fish.json --output fish.json --overwrite", "which this job reads"),
         ("score fish.csv --model fish.json --output . --overwrite", "which this job reads"),
         ("score fish.csv --model fish.json --output d.parquet", "already exists"),
+        ("score fish.csv --model fish.json --output -", "standard input or output"),
+        (
+            "score fish.csv --model fish.json --output o --where nope>1",
+            "'nope>1': There is no column 'nope'.",
+        ),
+        ("train fish.csv --label label --model m.json --features flippers --exclude flippers", "excluded"),
         ("score d.parquet --model fish.json --output out", "'no surfacing'"),
     ],
 )

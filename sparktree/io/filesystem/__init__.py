@@ -26,6 +26,8 @@ def locate(path: str | os.PathLike[str], spark: SparkSession | None) -> Place:
     text = os.fspath(path)
     if not text:
         raise SparktreeError("A path is empty.")
+    if text == "-":
+        raise SparktreeError("sparktree takes no - for standard input or output. Name a file.")
     jvm = spark is not None and hasattr(spark, "_jsparkSession")
     scheme = _SCHEME.match(text)
     if not scheme and jvm:
