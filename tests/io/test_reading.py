@@ -206,11 +206,14 @@ def test_a_sheet_can_be_chosen():
         ("d.parquet", {"where": "x % 2 = 0"}),
         ("d.parquet", {"options": {"datetimeRebaseMode": "LEGACY"}}),
         ("large.parquet", {}),
+        ("cases", {}),
     ],
 )
 def test_what_only_spark_reads(tmp_path, monkeypatch, data, reading):
     monkeypatch.setattr(local, "MOST_BYTES", 4000)
     put(tmp_path / "d.parquet", x=[1])
     put(tmp_path / "large.parquet", x=[1] * 1000)
+    put(tmp_path / "cases/a.parquet", x=[1])
+    put(tmp_path / "cases/b.parquet", X=[2])
     with pytest.raises(NeedsSpark):
         read_table(None, data, ReadOptions(**reading))

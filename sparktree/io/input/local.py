@@ -74,7 +74,11 @@ class LocalSource(Source):
 
     def _parquet_names(self) -> list[str]:
         in_files = [name for file in self._files for name in open_parquet(file).schema_arrow.names]
-        return list(dict.fromkeys([*in_files, *next(iter(self._files.values()))]))
+        names = list(dict.fromkeys([*in_files, *next(iter(self._files.values()))]))
+        if len(self._files) > 1 and len(set(map(str.lower, names))) < len(names):
+            # Arrow would make two columns of them, each of which is missing in some files' rows.
+            raise NeedsSpark(f"The files of {self.text} spell a column's name in different letter cases.")
+        return names
 
     def _read_typed(self, request: Request) -> TypedTable:
         names, files = self._parquet_names(), self._text_files(self.reading, request)
