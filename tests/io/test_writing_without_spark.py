@@ -225,3 +225,10 @@ def test_pyspark_is_never_imported():
             write_table(pa.table({"x": [1]}), name)
         assert not {"pyspark", "py4j"} & set(sys.modules)"""
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_refused_append_names_the_column_that_differs_in_a_wide_table():
+    alike = {f"c{at}": [1] for at in range(20)}
+    write_table(pa.table({**alike, "amount": [5]}), "wide")
+    with pytest.raises(SparktreeError, match=r"columns 'amount bigint'.*have 'amount double'"):
+        write_table(pa.table({**alike, "amount": [5.5]}), "wide", WriteOptions(append=True))

@@ -165,6 +165,9 @@ class FileOutput(Destination):
         elif self.format == "json" and (not old or self.writing.option("ignoreNullFields")):
             fits = set(old) <= set(new)  # The file is empty, or leaves out nulls.
         if not fits:
+            # A long list is cut short, so the columns that differ come first.
+            alike = set(old) & set(new)
+            old, new = (sorted(names, key=alike.__contains__) for names in (old, new))
             raise SparktreeError(
                 f"Cannot add to {self.place}: it has the columns {name_some(old)}, "
                 f"and the new rows have {name_some(new)}."
