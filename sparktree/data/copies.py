@@ -27,6 +27,8 @@ _MOST_CONFLICTS = 0.15
 #: A row that makes up more than this share of a table, with more than so many copies, is simply common.
 _MOST_CLONED_SHARE, _FEW_COPIES = 0.02, 10
 _ROWS_TO_INSPECT = 100_000
+#: So few rows do not tell what is usual.
+_FEW_ROWS = 10
 
 
 def row_hashes(block: Block) -> Array:
@@ -104,6 +106,17 @@ def independent_cases(merged: Block, clone_limit: float) -> Array:
     """Returns how many independent cases each distinct row stands for: 1 for clones, or else its copies."""
     copies = copies_of(merged)
     return np.where(copies <= clone_limit, 1.0, copies)
+
+
+def usual_copies(merged: Block, regression: bool) -> float:
+    """Returns the median number of copies of some distinct rows, or 1 if they are too few to tell.
+
+    The commonest class is left out, since it is the rarer ones that get oversampled and that splits rest on.
+    """
+    copies = copies_of(merged)
+    if not regression:
+        copies = copies[merged.labels != np.bincount(merged.labels.astype(np.int64), minlength=1).argmax()]
+    return float(np.sort(copies)[(len(copies) - 1) // 2]) if len(copies) > _FEW_ROWS else 1.0
 
 
 def hold_out(merged: Block, fraction: float, clone_limit: float = 0.0) -> tuple[Block, Block]:

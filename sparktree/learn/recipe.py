@@ -31,6 +31,8 @@ class Recipe(Algorithm):
     monotone: Array | None = None
     #: The class whose share the constraints speak of.
     positive: int = 0
+    #: How many times a usual case occurs in the table. Its clones repeat its noise, and are no new evidence.
+    clones: float = 1.0
 
 
 def recipe_for(settings: Settings, objective: Objective, rows: float) -> Recipe:

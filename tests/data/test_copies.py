@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from sparktree import Tree
+from sparktree import Booster, Forest, Tree, evaluate
 from sparktree.data.block import Block
 from sparktree.data.copies import find_clone_limit, hold_out, merge_copies, row_hashes
 from sparktree.data.encode import Codebook
@@ -43,3 +43,16 @@ def test_validation_rows_prune_the_noise_that_oversampling_repeats():
         Tree.fit(oversampled, algorithm="cart", pruning=each) for each in ("none", "reduced_error")
     )
     assert pruned.num_leaves < grown.num_leaves / 3
+
+
+@pytest.mark.parametrize(("kind", "settings"), [(Forest, {"numTrees": 20}), (Booster, {"maxIter": 40})])
+@pytest.mark.parametrize("copies_of_common", [1, 4])
+@pytest.mark.filterwarnings("ignore:These rows differ")
+def test_clones_do_not_make_a_category_of_noise_look_telling(kind, settings, copies_of_common):
+    random = np.random.default_rng(0)
+    x, town = random.normal(size=3500), random.integers(300, size=3500).astype(str)
+    label = random.random(3500) < 1 / (1 + np.exp(1 - x))
+    table = pa.table({"x": x, "noise": random.random(3500), "town": town, "label": label})
+    cloned = table.take(np.arange(500).repeat(np.where(label[:500], 4, copies_of_common)))
+    # Ranking by x, which is the truth, gives an AUC of 0.74.
+    assert evaluate(kind.fit(cloned, **settings), table.slice(500)).auc > 0.7

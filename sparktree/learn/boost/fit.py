@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from sparktree.core.arrays import Array, sum_by
 from sparktree.core.fitted import FittedBooster
 from sparktree.core.nodes import CUT, LEAF, MISSING, Nodes
-from sparktree.data.copies import copies_of
+from sparktree.data.copies import copies_of, usual_copies
 from sparktree.learn.boost.folds import HELD_PARTS, split_in_lanes
 from sparktree.learn.boost.losses import Loss, Softmax, Tweedie, loss_for
 from sparktree.learn.boost.plan import Plan
@@ -132,6 +132,8 @@ class _Run:
         pools = Pools.of(job.table, loss, settings.seed)
         margins = Margins(np.zeros(loss.outputs), job.layout.widths)
         pool = pools.first(margins)
+        if 1 < (copies := usual_copies(pools.pilot, settings.regression)) <= pools.clone_limit:
+            rounds = replace(rounds, recipe=replace(rounds.recipe, clones=copies))
         margins = _recentred(margins, pool, loss)
 
         validation = pools.marked(margins, pool) if settings.validationIndicatorCol else None

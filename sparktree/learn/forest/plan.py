@@ -64,6 +64,7 @@ def for_forest(job: Job, rows: DistinctRows, keys: Array) -> Job:
         recipe = replace(
             recipe, balances_cuts=False, charges_choice=False, most_free_categories=0, by_ratio=False
         )
+        recipe = replace(recipe, clones=rows.usual_clones(keys[0]))
     return replace(job, layout=layout, recipe=recipe)
 
 

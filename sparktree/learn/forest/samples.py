@@ -11,13 +11,15 @@ import numpy as np
 
 from sparktree.core.arrays import Array, sum_by
 from sparktree.data.block import Block
-from sparktree.data.copies import copies_of, find_clone_limit
+from sparktree.data.copies import copies_of, find_clone_limit, usual_copies
 from sparktree.learn.bags import Bagging, Strata
 from sparktree.learn.job import Job
 from sparktree.learn.objective import LabelMoments
 
 #: A number is far if it lies more than so many standard deviations from the labels' mean.
 _FAR_DEVIATIONS = 4
+#: About so many distinct rows are looked at to tell how often a usual one occurs.
+_ROWS_TO_INSPECT = 20_000
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,15 @@ class DistinctRows:
         counts = _count_rows(self.strata, self.counts.shape[2], block)
         gather = partial(_gather_one, block)
         return DistinctRows(gather, self.strata, self.clone_limit, self.shares * rates, counts)
+
+    def usual_clones(self, key: int) -> float:
+        """Returns how many times a usual case occurs, which is 1 unless most of them have been cloned."""
+        distinct, copies = self.counts.sum(axis=2)
+        # If half the rows occur twice or more, there are at least 1.5 copies of each on average.
+        if not self.clone_limit or (copies <= 1.5 * distinct).all():
+            return 1.0
+        usual = usual_copies(self.sample(_ROWS_TO_INSPECT, key).block(), self.strata.usual is not None)
+        return usual if usual <= self.clone_limit else 1.0
 
     def rates_for(self, rows: float, rare_share: float | None = None) -> Array:
         """Returns each stratum's rate in a draw of about so many distinct rows.

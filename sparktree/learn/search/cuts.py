@@ -51,7 +51,7 @@ def gain_of(merit: Array, placed: Array, cells: Cells, recipe: Recipe, objective
 def gain_of_a_bit(cells: Cells, recipe: Recipe, objective: Objective) -> Array:
     """Returns, for each segment, the gain that is as much evidence as one bit."""
     placed = cells.known if recipe.blends else cells.known + cells.missing
-    return recipe.criterion.bit(placed, objective) / cells.weight
+    return recipe.clones * recipe.criterion.bit(placed, objective) / cells.weight
 
 
 def charged(gain: Array, bits: Array | float, cells: Cells, recipe: Recipe, objective: Objective) -> Array:
