@@ -110,6 +110,8 @@ def drift(
 
     ignore = [ignore] if isinstance(ignore, str) else list(ignore or ())
     model, traffic = traffic_of(df)
+    if not traffic[0]:
+        raise SparktreeError("There is nothing to compare: the table has no rows.")
     return Drift.of(model, traffic, None if reference is None else traffic_of(reference)[1], limit, ignore)
 
 

@@ -119,3 +119,11 @@ def test_wrong_settings_are_named(wrong, cause):
 def test_a_booster_whose_nodes_add_nothing_is_watched_without_a_warning():
     rows = {"x": [1] * 10, "label": ["a", "b"] * 5}
     assert not drift(Booster.fit(rows, maxIter=2), rows).is_large
+
+
+def test_no_rows_are_not_taken_for_no_change(model):
+    rows = loans(1, 10)
+    with pytest.raises(SparktreeError, match="the table has no rows"):
+        drift(model, rows[:0])
+    with pytest.raises(SparktreeError, match="the table has no rows"):
+        drift(model, rows[:0], reference=rows)
