@@ -1,6 +1,7 @@
 """A table in files on this machine, which is read into an Arrow table with no Spark."""
 
 import glob
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
@@ -27,6 +28,8 @@ from sparktree.io.text.table import TextTable
 
 #: A larger table takes Spark. A cell of Parquet counts as 8 bytes, and a compressed text 8 times its size.
 MOST_BYTES = 512 * 10**6
+#: What Windows leaves beside a user's files: the lock of a file that is open in Excel, and a folder's looks.
+_LITTER = re.compile(r"(?i)(^|/)(~\$[^/]*|thumbs\.db|desktop\.ini)$")
 
 
 class LocalSource(Source):
@@ -131,10 +134,10 @@ def _list_files(data: str, place: Place | None, reading: ReadOptions) -> dict[Pa
     """Returns the table's files in order, each with the values that its folders give it."""
     if place is None:
         matches = sorted(map(Path, glob.glob(data)))  # noqa: PTH207 - Path.glob takes no absolute pattern.
-        files: dict[Path, dict[str, str | None]] = {file: {} for file in matches if is_data_file(file.name)}
+        files: dict[Path, dict[str, str | None]] = {file: {} for file in matches if _holds_rows(file.name)}
         is_plain = not set(data) & set("{^\\")
     else:
-        names, root = sorted(filter(is_data_file, place.files())), Path(place.uri.removeprefix("file:"))
+        names, root = sorted(filter(_holds_rows, place.files())), Path(place.uri.removeprefix("file:"))
         # A link keeps its own name, which shows whether the file is compressed.
         root = Path(data) if Path(data).exists() else root
         files = {root / name: partition_values(name) for name in names}
@@ -144,3 +147,7 @@ def _list_files(data: str, place: Place | None, reading: ReadOptions) -> dict[Pa
         raise NeedsSpark(f"Only Spark lists or unpacks files such as those of {data}.")
     pattern = reading.options.get("pathglobfilter", "*")
     return {file: values for file, values in files.items() if fnmatchcase(file.name, pattern)}
+
+
+def _holds_rows(relative_path: str) -> bool:
+    return is_data_file(relative_path) and not _LITTER.search(relative_path)

@@ -18,6 +18,9 @@ from sparktree.io.text.summary import Findings
 AS_JSON = "\0json:"
 _ROWS_AT_ONCE = 50_000
 _NEXT_VALUE = re.compile(r"[^\s\ufeff]")
+_SAVE_RECORDS = 'From pandas, save the table with to_json(orient="records")'
+#: If each field of a file's only object holds the same keys, and more than these, the keys name rows.
+_MOST_INNER_FIELDS = 20
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,14 @@ class JsonParser:
         if self.is_document and not part.is_whole:
             raise NeedsWholeFile("has JSON values that span lines")
         objects = _objects([text.read()] if self.is_document else text, part.start)
+        is_first = not part.start
         while rows := list(islice(objects, _ROWS_AT_ONCE)):
+            if is_first and len(rows) == 1 and (orient := _pandas_orient(rows[0])):
+                raise FileFault(
+                    f'holds a whole table in one JSON object, as pandas writes it with orient="{orient}", '
+                    f"but each row must be an object of its own. {_SAVE_RECORDS}"
+                )
+            is_first = False
             names = set().union(*rows)
             found.names |= names
             try:
@@ -53,6 +63,20 @@ def spans_lines(head: str) -> bool:
     """Tells whether the file that starts with `head` is a JSON document, and not JSON Lines."""
     first = head.strip().splitlines()[0].strip()
     return first.startswith("[") or (first.startswith("{") and not first.endswith("}"))
+
+
+def _pandas_orient(only: dict[str, Any]) -> str | None:
+    """Returns the layout of pandas' `to_json` that a file's only object has, or None if it is a row."""
+    if isinstance(only.get("data"), list):
+        if only.keys() - {"index"} == {"columns", "data"} and isinstance(only["columns"], list):
+            return "split"
+        return "table" if only.keys() == {"schema", "data"} and isinstance(only["schema"], dict) else None
+    first = next(iter(only.values()), None)
+    if not first or not all(isinstance(each, dict) and each.keys() == first.keys() for each in only.values()):
+        return None
+    if all(map(str.isdigit, only)) and not all(map(str.isdigit, first)):
+        return "index"
+    return "columns" if all(map(str.isdigit, first)) or len(first) > _MOST_INNER_FIELDS else None
 
 
 def _cells(name: str, rows: list[dict[str, Any]], found: Findings) -> pa.Array:
@@ -87,5 +111,6 @@ def _objects(texts: Any, start: int) -> Iterator[dict[str, Any]]:
                 if not isinstance(row, dict):
                     raise FileFault(
                         f"has {as_json(row):.60} at {where(number + 1)}, where each row must be a JSON object"
+                        + f". {_SAVE_RECORDS}" * isinstance(row, list)
                     )
                 yield row

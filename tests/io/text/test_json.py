@@ -2,6 +2,7 @@
 
 import json
 
+import pandas as pd
 import pytest
 
 from sparktree import SparktreeError
@@ -71,3 +72,25 @@ def test_nested_values_get_a_type_that_holds_them_all(parse_json, monkeypatch):
 def test_bad_json_is_located(parse_json, text, message):
     with pytest.raises(SparktreeError, match=message):
         parse_json(text)
+
+
+@pytest.mark.parametrize("orient", [None, "split", "table", "index", "values"])
+@pytest.mark.parametrize("indent", [0, 2])
+def test_the_other_layouts_of_pandas_are_refused_with_the_way_out(parse_json, orient, indent):
+    with pytest.raises(SparktreeError, match=r'to_json\(orient="records"\)'):
+        parse_json(pd.DataFrame(ROWS).to_json(orient=orient, indent=indent))
+    assert parse_json(pd.DataFrame(ROWS).to_json(orient="records", indent=indent)) == ROWS
+
+
+def test_one_row_of_inner_objects_is_a_row(parse_json):
+    row = {"home": {"x": 1, "y": 2}, "work": {"x": 3, "y": 4}}
+    assert parse_json(json.dumps(row), "parquet") == [row]
+
+
+@pytest.mark.parametrize("litter", ["~$d.xlsx", "~$d.json", "Thumbs.db", "desktop.ini"])
+@pytest.mark.parametrize("pattern", ["", "*"])
+def test_what_windows_leaves_in_a_folder_is_skipped(tmp_path, litter, pattern):
+    (tmp_path / "d.json").write_text(json.dumps(ROWS))
+    (tmp_path / litter).write_bytes(b"\x05owner\x00\xff" * 20)
+    table = find_source(None, str(tmp_path / pattern), ReadOptions()).read()
+    assert table.rows["a"].to_pylist() == ["x", "y"]
