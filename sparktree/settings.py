@@ -219,7 +219,7 @@ class Settings:
     stepSize: float | None = _declare(
         None,
         _number("above 0 and at most 1", lambda step: 0 < step <= 1),
-        "the learning rate; by default it suits the table's size",
+        "the learning rate; by default it suits the table's size and the rounds",
         "booster",
     )
     loss: str = _declare(

@@ -222,3 +222,14 @@ def test_a_large_table_of_few_distinct_rows_loses_none(small_pools):
     booster = Booster.fit(pa.table({"shop": shop.astype(str), "label": label}), **QUICK)
     predicted = np.array(booster.predict_proba({"shop": np.arange(20).astype(str)}))[:, 1]
     np.testing.assert_allclose(predicted, np.bincount(shop, label) / np.bincount(shop), atol=0.03)
+
+
+@pytest.mark.parametrize("rounds", [5, 20])
+def test_the_default_step_suits_a_few_rounds(rounds):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(6000, 3))
+    risk = 1 / (1 + np.exp(-2 * x[:, 0] - x[:, 1]))
+    label = random.random(6000) < risk
+    table = pa.table({"a": x[:, 0], "b": x[:, 1], "c": x[:, 2], "label": label})
+    found = Booster.fit(table.slice(0, 3000), maxIter=rounds).predict_proba(table.slice(3000))
+    assert log_loss(label[3000:], found) < log_loss(label[3000:], risk[3000:]) + 0.03

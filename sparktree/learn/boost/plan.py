@@ -29,6 +29,8 @@ _MOST_LEAVES = 64
 _MOST_ROUNDS, _MOST_VALUES = 1000, 2_500_000
 #: A default step starts to grow after so many rounds, which a table with little noise needs to finish soon.
 _ROUNDS_AT_FIRST_STEP, _LARGEST_STEP = 200, 0.3
+#: The default step needs so many rounds. If fewer are asked for, longer steps go as far, up to this length.
+_ENOUGH_ROUNDS, _LARGEST_STEP_OF_FEW = 100, 0.7
 
 
 @dataclass(frozen=True)
@@ -74,14 +76,17 @@ class Plan:
         drawn = min(features, max(_FEWEST_FEATURES, round(features * by_size(_FEATURE_SHARES))))
         if settings.featureSubsetStrategy != "auto":
             drawn = features_to_draw(str(settings.featureSubsetStrategy), features)
-        # Where the size of the model leaves room for few rounds, each must go further.
-        haste = 1.0 if settings.maxIter else math.sqrt(_MOST_ROUNDS / rounds)
+        # Where the user or the size of the model allows few rounds, each must go further.
+        haste, largest_step = math.sqrt(_MOST_ROUNDS / rounds), _LARGEST_STEP
+        if settings.maxIter:
+            haste = max(1.0, _ENOUGH_ROUNDS / rounds)
+            largest_step = _LARGEST_STEP_OF_FEW if haste > 1 else _LARGEST_STEP
         return cls(
             most_rounds=rounds,
             leaves=leaves,
             depth=depth,
-            first_step=settings.stepSize or round(min(by_size(_STEPS) * haste, _LARGEST_STEP), 3),
-            largest_step=settings.stepSize or _LARGEST_STEP,
+            first_step=settings.stepSize or round(min(by_size(_STEPS) * haste, largest_step), 3),
+            largest_step=settings.stepSize or largest_step,
             prior_rows=by_size(_PRIOR_ROWS),
             counts_rows=settings.minInstancesPerNode is not None,
             row_share=settings.subsamplingRate or by_size(_ROW_SHARES),
