@@ -26,6 +26,8 @@ from sparktree.settings import Settings
 _SAMPLE_ROWS, _FEWEST_SAMPLE_ROWS, _SAMPLE_CELLS = 50_000, 2_000, 2_000_000
 #: This many rows show whether a column gives the label away.
 _FEW_ROWS = 600
+#: Copies are common if this share of the distinct rows has some. One cloned class of two gives about half.
+_MANY_COPIED = 0.25
 
 
 class ColumnSummary(NamedTuple):
@@ -112,6 +114,13 @@ class ColumnScan:
                 ColumnSummary(distinct, is_complete, rows, missing[at], is_label[at], gives_away[at], changes)
             )
         return summaries
+
+    def has_many_copies(self, merged: Mapping[int, Any]) -> bool:
+        """Tells whether many of the distinct rows occur more than once, with equal regard to each stratum."""
+        # Only the rows that the strata keep for themselves are the same whatever `least_rows` guessed.
+        few = Sample(len(self.columns), _FEW_ROWS, share=0.0)
+        few.add(merged[len(self.columns) + 1].rows)
+        return bool(np.count_nonzero(few.rows.copies > 1) > _MANY_COPIED * len(few.rows.copies))
 
     def _read_sample(self, sample: Sample, merged: Mapping[int, Any]) -> Iterator[tuple[int, Any]]:
         """Yields the sampled values, their rows and the sharp changes of each column that needs bins."""

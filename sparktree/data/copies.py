@@ -88,13 +88,34 @@ def find_clone_limit(gather: Gather, codebooks: Iterable[Codebook], population: 
 
     It is 0 if chance explains the table's copies. This takes at most one pass, over blocks merged or not.
     """
+    return _clone_limit(population) if _sample_if_cloned(gather, codebooks, population) else 0.0
+
+
+def find_usual_clones(
+    gather: Gather, codebooks: Iterable[Codebook], population: int, regression: bool
+) -> float:
+    """Returns how many times a usual case occurs, which is 1 unless most cases have been cloned.
+
+    This takes at most one pass, over blocks merged or not.
+    """
+    sample = _sample_if_cloned(gather, codebooks, population)
+    copies = usual_copies(sample, regression) if sample else 1.0
+    return copies if copies <= _clone_limit(population) else 1.0
+
+
+def _clone_limit(population: int) -> float:
+    return max(_MOST_CLONED_SHARE * population, _FEW_COPIES)
+
+
+def _sample_if_cloned(gather: Gather, codebooks: Iterable[Codebook], population: int) -> Block | None:
+    """Returns a sample of the distinct rows, or None if chance explains the table's copies."""
     room = sum(math.log(max(codebook.width - 1, 1)) for codebook in codebooks)
     if room < math.log(_LEAST_ROOM * population):
-        return 0.0
+        return None
     sample = merge_copies(Block.join(gather(partial(_sample_by_features, _ROWS_TO_INSPECT / population))))
     conflicts = len(sample.labels) - len(np.unique(feature_hashes(sample)))
     are_clones = conflicts < _MOST_CONFLICTS * np.count_nonzero(copies_of(sample) > 1)
-    return max(_MOST_CLONED_SHARE * population, _FEW_COPIES) if are_clones else 0.0
+    return sample if are_clones else None
 
 
 def _sample_by_features(share: float, block: Block) -> Block:

@@ -40,6 +40,8 @@ class Profile:
     totals: Totals
     #: For regression: ascending labels from the sample for bin edges, and how many rows each stands for.
     label_sample: tuple[Array, Array] | None = None
+    #: Whether so many rows have copies that it is worth a pass to tell if those are clones.
+    has_many_copies: bool = False
 
     def encode(self, piece: TablePiece) -> Block:
         """Returns the rows of a piece as codes, with their labels, weights and frequencies."""
@@ -95,9 +97,8 @@ def profile_table(
         label = replace(label, classes=_categories(label.name, classes))
 
     bins = _bins(description, totals.population, len(label.classes), settings)
-    values = _summarise_columns(
-        source, ColumnScan(description, bins, totals.rows), scanned, totals.population
-    )
+    scan, merged = _scan_columns(source, ColumnScan(description, bins, totals.rows), scanned)
+    values = scan.summaries(merged, totals.population)
     if unlabelled := summary.rows - summary.labelled:
         warn(f"Left out {unlabelled:,} of {summary.rows:,} rows, whose label {label.name!r} is null.")
     features, codebooks = [], []
@@ -117,12 +118,11 @@ def profile_table(
         None if "weight" in description.roles else class_rows,
         totals,
         label_sample,
+        scan.has_many_copies(merged),
     )
 
 
-def _summarise_columns(
-    source: Source, scan: ColumnScan, scanned: Scanned | None, population: int
-) -> list[ColumnSummary]:
+def _scan_columns(source: Source, scan: ColumnScan, scanned: Scanned | None) -> Scanned:
     if scanned and scanned[0].bins == scan.bins:
         scan, merged = scanned
     else:
@@ -130,7 +130,7 @@ def _summarise_columns(
     if not scan.is_enough(merged):  # Most rows are copies of others.
         scan = replace(scan, least_rows=0)
         merged = source.reduce("Profiling", scan.scan, scan.merge)
-    return scan.summaries(merged, population)
+    return scan, merged
 
 
 def _bins(description: Description, population: int, classes: int, settings: Settings) -> int:

@@ -13,7 +13,7 @@ from sparktree.core.arrays import Array
 from sparktree.core.nodes import CUT, GROUPS, LEAF, Nodes, unpair
 from sparktree.core.router import Router
 from sparktree.data.block import Block
-from sparktree.data.copies import merge_copies, row_hashes
+from sparktree.data.copies import copies_of, merge_copies, row_hashes
 from sparktree.learn.count.arrivals import at_root
 from sparktree.learn.count.histogram import Histogram
 from sparktree.learn.count.rows import Batch, Rows
@@ -63,10 +63,11 @@ def look_past_weak_splits(nodes: Nodes, job: Job, promising: Promising | None) -
             return
         searched, size = np.append(searched, leaves), len(nodes)
         sample = _sample_of(leaves, nodes, job)
-        ends = _leaves_of(sample, nodes)
+        sample = sample._replace(frequencies=copies_of(sample) / recipe.clones)
+        ends, min_cases = _leaves_of(sample, nodes), recipe.min_rows / recipe.clones
         for leaf in np.unique(ends):
             own = sample.take(np.flatnonzero(ends == leaf))
-            if opening := find_opening(own, features, layout.categorical, is_regression, recipe.min_rows):
+            if opening := find_opening(own, features, layout.categorical, is_regression, min_cases):
                 _split_and_grow(nodes, leaf, opening, job, promising)
         if len(nodes) == size:
             return
@@ -76,7 +77,8 @@ def _large_mixed_leaves(nodes: Nodes, job: Job) -> Array:
     in_tree = np.concatenate(nodes.levels())
     leaves = in_tree[nodes.kind[in_tree] == LEAF]
     impurity = impurities(nodes, job.layout.objective)[leaves]
-    has_room = (nodes.rows[leaves] >= _FEWEST_ROWS) & (nodes.depth[leaves] + 2 <= job.recipe.max_depth)
+    cases = nodes.rows[leaves] / job.recipe.clones
+    has_room = (cases >= _FEWEST_ROWS) & (nodes.depth[leaves] + 2 <= job.recipe.max_depth)
     return leaves[has_room & (impurity > _LEAST_SHARE * impurity.sum())]
 
 

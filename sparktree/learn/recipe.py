@@ -35,8 +35,8 @@ class Recipe(Algorithm):
     clones: float = 1.0
 
 
-def recipe_for(settings: Settings, objective: Objective, rows: float) -> Recipe:
-    """Returns the rules for a table of so many `rows`."""
+def recipe_for(settings: Settings, objective: Objective, rows: float, clones: float = 1.0) -> Recipe:
+    """Returns the rules for a table of so many `rows`, in which a usual case occurs `clones` times."""
     algorithm, criterion = settings.method, CRITERIA[settings.criterion]
     choices: dict[str, Any] = asdict(algorithm) | {
         "many_categories": algorithm.many_categories * rows,
@@ -47,7 +47,7 @@ def recipe_for(settings: Settings, objective: Objective, rows: float) -> Recipe:
     }
     if algorithm.adapts and not settings.minInstancesPerNode:
         # Many classes need many leaves.
-        choices["min_rows"] = max(2.0, math.sqrt(rows / max(1, objective.outputs / 3)) / 20)
+        choices["min_rows"] = clones * max(2.0, math.sqrt(rows / clones / max(1, objective.outputs / 3)) / 20)
     return Recipe(
         **choices,
         criterion=criterion,
@@ -55,6 +55,7 @@ def recipe_for(settings: Settings, objective: Objective, rows: float) -> Recipe:
         min_gain=in_measures(settings.minInfoGain, criterion, objective),
         max_depth=math.inf if settings.maxDepth is None else settings.maxDepth,
         max_leaves=settings.maxLeaves,
+        clones=clones,
     )
 
 

@@ -7,6 +7,7 @@ from sparktree.core.answers import lean_on_parents, own_answers, reweighted
 from sparktree.core.errors import warn
 from sparktree.core.fitted import FittedTree
 from sparktree.core.nodes import Nodes
+from sparktree.data.copies import find_usual_clones
 from sparktree.learn.adjust.monotone import make_monotone
 from sparktree.learn.adjust.tails import undamped_means
 from sparktree.learn.adjust.totals import with_totals_kept
@@ -17,7 +18,7 @@ from sparktree.learn.objective import LabelMoments
 from sparktree.learn.prune.methods import prune
 from sparktree.learn.prune.resize import promising_leaves, prune_to
 from sparktree.learn.prune.shrinkage import parent_shares
-from sparktree.learn.recipe import Recipe
+from sparktree.learn.recipe import Recipe, recipe_for
 from sparktree.learn.shared_growth import SharedGrowth
 from sparktree.learn.table import ROOT
 from sparktree.learn.weighting import class_factors
@@ -51,9 +52,21 @@ def fit_tree(job: Job, shared: SharedGrowth | None = None) -> FittedTree:
 def _grow(job: Job) -> tuple[Nodes, Recipe]:
     nodes, recipe = job.root.copy(), job.recipe
     if recipe.weighs_evidence and recipe.max_depth:
+        job = _with_clones_discounted(job)
         return nodes, grow_by_evidence(nodes, job, _promising(job))
     grow(nodes, ROOT, job.table.rows(job.layout), recipe, _promising(job))
     return nodes, recipe
+
+
+def _with_clones_discounted(job: Job) -> Job:
+    """Returns the job with a recipe that takes a case and its clones for one row's evidence."""
+    profile, settings = job.table.profile, job.settings
+    if not profile.has_many_copies:
+        return job
+    population = profile.totals.population
+    clones = find_usual_clones(job.table.gather, profile.codebooks, population, settings.regression)
+    recipe = recipe_for(settings, job.layout.objective, float(job.root.rows[0]), clones)
+    return replace(job, recipe=replace(job.recipe, clones=clones, min_rows=recipe.min_rows))
 
 
 def _promising(job: Job) -> Promising | None:

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from sparktree import Booster, Forest, Tree, evaluate
+from sparktree import Booster, Forest, Tree, TreeClassifier, evaluate
 from sparktree.data.block import Block
 from sparktree.data.copies import find_clone_limit, hold_out, merge_copies, row_hashes
 from sparktree.data.encode import Codebook
@@ -56,3 +56,39 @@ def test_clones_do_not_make_a_category_of_noise_look_telling(kind, settings, cop
     cloned = table.take(np.arange(500).repeat(np.where(label[:500], 4, copies_of_common)))
     # Ranking by x, which is the truth, gives an AUC of 0.74.
     assert evaluate(kind.fit(cloned, **settings), table.slice(500)).auc > 0.7
+
+
+def noisy_table(rows, task="classification"):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(5, rows))
+    label = x[0] + x[1] * (x[2] > 0) + random.logistic(size=rows)
+    columns = dict(zip("abcde", x, strict=True))
+    return pa.table(columns | {"label": label if task == "regression" else label > 1})
+
+
+@pytest.mark.parametrize("task", ["classification", "regression"])
+@pytest.mark.parametrize("times", [2, 4, 15])
+def test_a_tree_learns_from_cloned_rows_what_it_learns_from_the_rows(task, times):
+    table = noisy_table(1000, task)
+    plain, cloned = (Tree.fit(each, task=task) for each in (table, table.take(np.arange(1000).repeat(times))))
+    counted = Tree.fit(table.append_column("n", [[times] * 1000]), task=task, frequencyCol="n")
+    answers = Tree.predict if task == "regression" else Tree.predict_proba
+    np.testing.assert_allclose(answers(cloned, table), answers(plain, table), atol=1e-3)
+    assert counted.to_json() == cloned.to_json()
+
+
+def test_oversampling_does_not_grow_a_tree_of_noise():
+    table = noisy_table(2000)
+    oversampled = table.take(np.arange(2000).repeat(np.where(table["label"], 4, 1)))
+    assert 2 < Tree.fit(oversampled).num_leaves <= 1.5 * Tree.fit(table).num_leaves
+
+
+def test_a_tree_makes_no_pass_for_clones_where_rows_are_distinct(monkeypatch):
+    monkeypatch.delattr("sparktree.learn.single_tree.find_usual_clones")
+    assert Tree.fit(noisy_table(1000)).num_leaves > 2
+
+
+def test_spark_grows_the_same_tree_from_cloned_rows(spark, distributed):
+    cloned = noisy_table(600).take(np.tile(np.arange(600), 4))
+    df = spark.createDataFrame(cloned.to_pandas()).repartition(3)
+    assert TreeClassifier().fit(df).tree.to_json() == Tree.fit(cloned).to_json()

@@ -29,7 +29,8 @@ def prune_by_mdl(nodes: Nodes, layout: Layout, recipe: Recipe) -> None:
     saved = bits_saved(nodes, layout.objective, recipe)
     price = prices(nodes, layout, recipe)
     if isinstance(layout.objective, ClassCounts):
-        price *= (min(nodes.rows[0] / 10, _ORDINARY_ROWS) / nodes.rows) ** _SIZE_DISCOUNT
+        cases = nodes.rows / recipe.clones
+        price *= (min(cases[0] / 10, _ORDINARY_ROWS) / cases) ** _SIZE_DISCOUNT
     else:
         price *= _REGRESSION_MARKUP
     kept_profit = np.zeros(len(nodes))
@@ -40,7 +41,7 @@ def prune_by_mdl(nodes: Nodes, layout: Layout, recipe: Recipe) -> None:
 
     # Many weak splits can pay together even in pure noise, so at least one has to stand out alone.
     kept = np.concatenate(nodes.levels())
-    cut_bits, group_bits = _choice_bits(nodes, layout)
+    cut_bits, group_bits = _choice_bits(nodes, layout, recipe)
     tries = np.log2(len(layout.widths)) + nodes.depth + cut_bits / 2 + 1.2 * group_bits
     by_chance = _BEYOND_CHANCE + tries + 1.5 * _free_answers(nodes, layout.objective)
     # A table of a few rows cannot give so many bits, so less is asked of a tree that explains most labels.
@@ -55,7 +56,7 @@ def bits_saved(nodes: Nodes, objective: Objective, recipe: Recipe) -> Array:
     stats = nodes.stats.T
     criterion: Criterion = ENTROPY if isinstance(objective, ClassCounts) else recipe.criterion
     saved, bit = impurity_savings(nodes, objective.means(stats), criterion), criterion.bit(stats, objective)
-    return np.divide(saved, bit, out=np.zeros_like(saved), where=bit > 0)
+    return np.divide(saved, recipe.clones * bit, out=np.zeros_like(saved), where=bit > 0)
 
 
 def prices(nodes: Nodes, layout: Layout, recipe: Recipe) -> Array:
@@ -63,9 +64,10 @@ def prices(nodes: Nodes, layout: Layout, recipe: Recipe) -> Array:
 
     A feature that is known to be relevant pays less for the answers, since they are expected to differ.
     """
-    answer_bits = _free_answers(nodes, layout.objective) * np.log2(np.maximum(nodes.rows, 1)) / 2
+    cases = np.maximum(nodes.rows / recipe.clones, 1)
+    answer_bits = _free_answers(nodes, layout.objective) * np.log2(cases) / 2
     doubt = 1 if recipe.relevance is None else 1 - recipe.relevance[nodes.feature]
-    cut_bits, group_bits = _choice_bits(nodes, layout)
+    cut_bits, group_bits = _choice_bits(nodes, layout, recipe)
     naming = _FEATURE_SHARE * np.log2(len(layout.widths)) + _CUT_SHARE * cut_bits + _GROUP_SHARE * group_bits
     return naming + doubt * (_FEE + _ANSWER_SHARE * answer_bits)
 
@@ -78,12 +80,12 @@ def _free_answers(nodes: Nodes, objective: Objective) -> Array:
     return extra_leaves
 
 
-def _choice_bits(nodes: Nodes, layout: Layout) -> tuple[Array, Array]:
+def _choice_bits(nodes: Nodes, layout: Layout, recipe: Recipe) -> tuple[Array, Array]:
     """Returns the bits that name each node's cut, and those that name its groups.
 
     Either is 0 at other nodes.
     """
-    cuts = np.minimum(nodes.rows, layout.widths[nodes.feature]).clip(1)
+    cuts = np.minimum(nodes.rows / recipe.clones, layout.widths[nodes.feature]).clip(1)
     grouped, group_bits = np.flatnonzero(nodes.kind == GROUPS), np.zeros(len(nodes))
     categories = np.bincount(nodes.lookups(grouped)[0], minlength=len(grouped))
     group_bits[grouped] = categories - nodes.child_count[grouped]

@@ -29,5 +29,5 @@ def parent_shares(nodes: Nodes, layout: Layout, recipe: Recipe) -> Array:
         prior_rows = _PRIOR_ROWS_OF_MEANS * noise * np.sqrt(1 - trust)
     else:
         prior_rows = np.full(len(nodes), 0.5 + _PRIOR_ROWS_OF_RATES * noise[0] ** 2)
-    rows = objective.evidence(nodes.stats.T)
+    rows = objective.evidence(nodes.stats.T) / recipe.clones
     return round_to(1 - trust[parents] * rows / (rows + prior_rows[parents]), _SHARE_STEP)

@@ -132,7 +132,7 @@ def _judge_of_cuts(cells: Cells, recipe: Recipe, objective: Objective) -> Callab
     least: Array | float = recipe.min_rows
     if recipe.balances_cuts:
         average_class = objective.rows(cells.known, cells.known_weight) / objective.outputs
-        asked = np.minimum(recipe.side_share * average_class, _MOST_ROWS_ASKED)
+        asked = np.minimum(recipe.side_share * average_class, _MOST_ROWS_ASKED * recipe.clones)
         least = cells.spread(np.maximum(recipe.min_rows, asked))
     signs = None if recipe.monotone is None else cells.spread(recipe.monotone[cells.feature])
 
