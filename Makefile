@@ -18,7 +18,7 @@ demo: install
 
 # A test folder with a targets.mk needs more than Python and Java, and has its own target.
 test: install
-	$(BIN)/pytest $(patsubst %/targets.mk,--ignore %,$(wildcard tests/*/targets.mk))
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(patsubst %/targets.mk,--ignore %,$(wildcard tests/*/targets.mk))
 
 lint: install
 	$(BIN)/ruff check .
@@ -34,6 +34,7 @@ bench: install .venv-lake/installed .cache/lake-jars/installed
 	$(BIN)/python -m benchmarks.exports
 	$(BIN)/python -m benchmarks.boosting speed
 	$(BIN)/python -m benchmarks.shell --rows 1000
+	$(BIN)/python -m benchmarks.explaining --cases inspecting
 
 bench-scale: install
 	$(BIN)/python -m benchmarks.scale $(ARGS)
@@ -42,5 +43,6 @@ quality: install
 	$(BIN)/pip install --quiet --editable ".[bench]"
 	$(BIN)/python -m benchmarks.quality $(ARGS)
 	$(BIN)/python -m benchmarks.boosting quality
+	$(BIN)/python -m benchmarks.explaining --cases distilling
 
 -include tests/*/targets.mk
