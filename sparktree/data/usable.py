@@ -85,11 +85,15 @@ def give_label_away(columns: Array, labels: Array, copies: Array, regression: bo
         )
 
     by_chance = changes(np.arange(len(labels)))
-    # Even the label itself changes from each of its values to the next, so that many changes are free.
+    order = np.argsort(columns, axis=1, kind="stable")
+    by_column, at_new_value = changes(order), np.diff(np.take_along_axis(columns, order, axis=1)) != 0
+    # Even the label itself changes from each of its values to the next, so that many changes are free. A
+    # change between rows that the column cannot tell apart is never free.
     free = 0 if regression else different - 1
-    by_column = np.sort(changes(np.argsort(columns, axis=1, kind="stable")))[:, : len(labels) - 1 - free]
+    excused = np.sort(by_column * at_new_value)[:, len(labels) - 1 - free :]
+    unexplained = by_column.sum(axis=1) - excused.sum(axis=1)
     is_beyond_chance = by_chance.sum() >= _FEWEST_TO_JUDGE
-    return is_beyond_chance & (by_column.sum(axis=1) <= (1 - _GIVES_AWAY) * by_chance.sum())
+    return is_beyond_chance & (unexplained <= (1 - _GIVES_AWAY) * by_chance.sum())
 
 
 def _words(name: str) -> str:

@@ -108,3 +108,9 @@ def test_an_ordered_category_that_training_lacks_goes_with_its_neighbours():
     grade = pd.Categorical(["poor"] * 80 + ["fair", "very good"] * 20, GRADES, ordered=True)
     tree = Tree.fit(pd.DataFrame({"grade": grade, "label": grade == "very good"}))
     assert tree.predict([["poor"], ["best"]]) == [False, True]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_column_whose_one_value_has_both_labels_gives_nothing_away():
+    rows = [("basic", 24, "yes"), ("basic", 51, "no"), ("plus", 24, "no"), ("plus", None, "no")] * 25
+    assert Tree.fit(rows, ["plan", "age", "label"]).num_leaves == 3

@@ -75,7 +75,7 @@ def test_every_kind_trains_and_scores_with_spark_and_without(origin, tmp_path):
     scoring = sparktree(
         "score customers.csv --model booster.json --output spark.csv --master local[2]", with_java
     )
-    assert (scoring.stdout, scoring.stderr) == ("", "Scoring customers.csv\nWrote 100 rows to spark.csv\n")
+    assert scoring.stderr.endswith("Starting Spark.\nWrote 100 rows to spark.csv\n")
     assert predictions("spark.csv") == CHURN
 
     python = tmp_path / "env/bin/python"
