@@ -38,6 +38,13 @@ def dtype_of(spark_type: DataType) -> str:
     )
 
 
+def dtypes_of(df: DataFrame, columns: Sequence[Column]) -> list[str]:
+    """Returns the type that each of these expressions has on a DataFrame."""
+    # Without an alias, Spark 3.5 fails to make up a name for some expressions on a Vector.
+    named = [each.alias(f"column_{at}") for at, each in enumerate(columns)]
+    return [dtype_of(field.dataType) for field in df.select(*named).schema]
+
+
 def sql_type(dtype: str) -> str:
     """Spells a type for Spark's SQL, where `spark.sql.timestampType` decides what a bare `timestamp` is."""
     return "timestamp_ltz" if dtype == "timestamp" else dtype

@@ -14,7 +14,7 @@ from sparktree.core.errors import SparktreeError
 from sparktree.core.fitted import FittedModel
 from sparktree.core.nodes import LEAF
 from sparktree.core.spec import Feature
-from sparktree.spark.columns import dtype_of, feature_columns, sql_type
+from sparktree.spark.columns import dtypes_of, feature_columns, sql_type
 from sparktree.spark.compat import call_arrow, has_arrow_udf, to_vector
 from sparktree.spark.outputs import Coded, check_outputs, score_batches
 from sparktree.spark.packing import cells_of, group_by_type, unpack
@@ -96,7 +96,7 @@ def add_columns(
     """Does `AnyTable.map` for a DataFrame. There must be two features or more."""
     _check_free(df, list(types))
     scratch, values = f"sparktree_{uuid.uuid4().hex}", feature_columns(df, features)
-    dtypes = [dtype_of(field.dataType) for field in df.select(*values).schema]
+    dtypes = dtypes_of(df, values)
 
     def run(batches: Iterator[list[pa.Array]]) -> Iterator[pa.StructArray]:
         results = task((columns, len(columns[0])) for columns in batches)
@@ -145,7 +145,7 @@ def _prepare(
     from inlining them again. It also tells a model of one leaf how many rows there are.
     """
     columns = columns_to_send(df, model)
-    dtypes = [dtype_of(field.dataType) for field in df.select(*columns).schema]
+    dtypes = dtypes_of(df, columns)
     can_pack = has_arrow_udf(df.sparkSession)  # pandas would make an object of each row's array.
     groups = group_by_type([each if can_pack and each in _PACKED_TYPES else None for each in dtypes])
     inputs, early, mentions = [], {}, []

@@ -162,7 +162,8 @@ def test_an_executor_killed_while_counting_changes_no_tree(spark, cluster, refer
 
 
 def test_an_executor_killed_while_finishing_changes_no_forest(spark, cluster, reference, stages):
-    settings = {"numTrees": 3, "maxDepth": 6}
+    """With every row in every tree, the forest grows by passes and is finished in tasks, as a tree is."""
+    settings = {"numTrees": 3, "maxDepth": 6, "subsamplingRate": 1}
     estimator, rows = ForestClassifier(memoryBudget=2, **settings), spark.read.parquet(reference.table)
     model = fit_through_a_kill(estimator, rows, cluster, stages, is_finishing)
     assert model.forest.to_json() == Forest.fit(pq.read_table(reference.table), **settings).to_json()

@@ -9,7 +9,7 @@ import pytest
 from pyspark.ml.feature import Bucketizer, HashingTF, StringIndexer, VectorAssembler
 from pyspark.sql import functions as F
 
-from sparktree import SparktreeError, SparktreeWarning, TreeClassifier, TreeRegressor, rank_features
+from sparktree import SparktreeError, SparktreeWarning, TreeClassifier, TreeRegressor, evaluate, rank_features
 from sparktree.spark.rows import SparkRows
 from tests.support.training import FISH
 
@@ -110,6 +110,7 @@ def test_a_vectors_slots_are_named_features(rows):
     model = TreeClassifier(algorithm="id3").fit(df)
     assert model.tree.features == ["age", "parity"]
     assert model.tree.to_dict() == {"parity": {"even": 0, "odd": 1}}
+    assert evaluate(model, df).accuracy == 1
     assert model.transform(df).where("prediction = label").count() == 40
     assert model.tree.predict(df.collect()) == [0, 1] * 20
 

@@ -11,7 +11,7 @@ from pyspark.sql import functions as F
 from sparktree.core.dtypes import is_usable
 from sparktree.core.spec import Feature
 from sparktree.data.pieces import Keyed, Merge, in_its_type
-from sparktree.spark.columns import dtype_of, feature_columns, table_columns
+from sparktree.spark.columns import dtypes_of, feature_columns, table_columns
 from sparktree.spark.passes import Passes
 from sparktree.spark.sources.choice import read_with
 from sparktree.spark.sources.source import Source
@@ -31,8 +31,8 @@ def reduce_features(
     values = feature_columns(df, features) or [F.lit(0)]
     # A column can have a type that a tree cannot use only if the model merely asks whether it is null.
     values = [
-        each if is_usable(dtype_of(field.dataType)) else F.when(each.isNotNull(), True)
-        for each, field in zip(values, df.select(*values).schema, strict=True)
+        each if is_usable(dtype) else F.when(each.isNotNull(), True)
+        for each, dtype in zip(values, dtypes_of(df, values), strict=True)
     ]
     rows = df.select(*(each.alias(f"c{at}") for at, each in enumerate(values)))
     columns, width = list(table_columns(rows.schema)), len(features)
