@@ -139,7 +139,10 @@ class HistogramBuilder:
 def _add_at(table: Array, buckets: Array, amounts: Array | None) -> None:
     """Adds each amount, or else 1, to its bucket of the table."""
     if _HAS_QUICK_ADD_AT:
-        np.add.at(table, buckets, 1.0 if amounts is None else amounts)
+        # `np.add.at` is 40 times as slow unless the amounts have NumPy's own float64 type. An array that was
+        # unpickled, as every block in a Spark task is, has only a copy of that type until it is viewed.
+        doubles = 1.0 if amounts is None else amounts.astype(np.float64, copy=False).view(np.float64)
+        np.add.at(table, buckets, doubles)
     else:
         sums = np.bincount(buckets, amounts)
         table[: len(sums)] += sums
