@@ -13,13 +13,13 @@ from sparktree.core.nodes import CUT, LEAF, MISSING, Nodes, pair, unpair
 from sparktree.core.routing import Instances
 from sparktree.data.block import Block
 from sparktree.learn.boost.best_first import BestFirst
+from sparktree.learn.boost.gradient_sums import GradientSums
 from sparktree.learn.boost.plan import Plan
 from sparktree.learn.boost.sample import Gradients, Sample, draw
 from sparktree.learn.count.layout import Layout
 from sparktree.learn.count.memory import MemoryRows
 from sparktree.learn.criteria import Newton
 from sparktree.learn.grow import grow
-from sparktree.learn.objective import GradientSums
 from sparktree.learn.recipe import Recipe
 
 #: The most rows that choose a tree's splits. Its values come from all the rows of the sample.
