@@ -56,7 +56,8 @@ def _pushes(model: FittedModel, codes: Array, for_class: Any) -> tuple[Array, li
     if model.is_regression:
         pushes = contributions(model, codes, for_class)[:, :-1]
         is_lowered = pushes.sum(axis=1) < 0
-        effects = [f"{'lowers' if lowered else 'raises'} {show(label.name)}" for lowered in is_lowered]
+        raises, lowers = f"raises {show(label.name)}", f"lowers {show(label.name)}"
+        effects = [lowers if lowered else raises for lowered in is_lowered]
         return np.where(is_lowered[:, None], -pushes, pushes), effects
 
     if for_class is None:
