@@ -12,11 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sparktree.core.arrays import Array
+from sparktree.core.binning import Bins
 from sparktree.core.dtypes import NUMBERS, TIMES, arrow_type, dtype_of, family_of
 from sparktree.core.errors import SparktreeError
 from sparktree.core.nodes import MISSING, UNSEEN
 from sparktree.core.spec import Feature
-from sparktree.core.values import bin_codes, bin_doubles, comparable_cuts, in_one_piece, plain, to_numbers
+from sparktree.core.values import comparable_cuts, in_one_piece, plain, to_numbers
 from sparktree.core.zones import to_instants
 
 _NUMBER_TYPES = (int, float)
@@ -51,7 +52,7 @@ class Coder:
         if pa.types.is_dictionary(column.type) and len(column.dictionary) <= len(column):
             return _spread(self(column.dictionary), column.indices)
         if self._cuts_doubles and column.type == pa.float64():
-            return bin_doubles(column, self._float_cuts)
+            return self._float_bins.codes_of_doubles(column)
         column = plain(column)
         if column.null_count == len(column):
             return np.full(len(column), MISSING)
@@ -62,7 +63,7 @@ class Coder:
         if self.feature.categorical:
             return self._category_codes(column)
         numbers = to_numbers(column)
-        return bin_codes(column, numbers, self._int_cuts if numbers.dtype.kind == "i" else self._float_cuts)
+        return (self._int_bins if numbers.dtype.kind == "i" else self._float_bins).codes(column, numbers)
 
     def code_of(self, value: Any) -> int | None:
         """Codes one value quickly. It returns None if Python might compare it otherwise than Arrow does."""
@@ -138,12 +139,12 @@ class Coder:
         return {float(value): code for value, code in self._codes.items()}
 
     @cached_property
-    def _int_cuts(self) -> Array:
-        return comparable_cuts(self.feature.values, self.feature.dtype, integers=True)
+    def _int_bins(self) -> Bins:
+        return Bins(comparable_cuts(self.feature.values, self.feature.dtype, integers=True))
 
     @cached_property
-    def _float_cuts(self) -> Array:
-        return comparable_cuts(self.feature.values, self.feature.dtype, integers=False)
+    def _float_bins(self) -> Bins:
+        return Bins(comparable_cuts(self.feature.values, self.feature.dtype, integers=False))
 
 
 def code_columns(coders: Sequence[Callable[[Any], Array]], columns: Sequence[Any], rows: int) -> Array:

@@ -14,10 +14,6 @@ from sparktree.core.arrays import Array
 from sparktree.core.dtypes import TIMES, arrow_type, family_of
 from sparktree.core.errors import SparktreeError
 
-_GRID_CELLS = 32_768
-#: Arrays of this length stay in the processor's cache.
-_CHUNK = 32_768
-
 
 def in_one_piece(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     """Returns a column as one array. It is copied only if it has several chunks."""
@@ -106,52 +102,3 @@ def float_at_most(threshold: float) -> float:
     """Returns the largest 32-bit float that is not above the threshold."""
     nearest = np.float32(threshold)
     return float(nearest if float(nearest) <= threshold else np.nextafter(nearest, np.float32(-np.inf)))
-
-
-def bin_codes(column: pa.Array, numbers: Array, cuts: Array) -> Array:
-    """Codes a column, given its `numbers`: 0 for a null, and else 1 plus the number of cuts below it."""
-    codes = _cuts_below(numbers, cuts) + 1
-    if column.null_count:
-        codes *= column.is_valid().to_numpy(zero_copy_only=False)
-    return codes
-
-
-def bin_doubles(column: pa.Array, cuts: Array) -> Array:
-    """Does the work of `bin_codes` for doubles, the commonest type, without a copy. NaN counts as a null."""
-    numbers = column.to_numpy(zero_copy_only=False)
-    missing = np.isnan(numbers)
-    if not missing.any():
-        return _cuts_below(numbers, cuts) + 1
-    return (_cuts_below(np.where(missing, 0, numbers), cuts) + 1) * ~missing
-
-
-def _cuts_below(numbers: Array, cuts: Array) -> Array:
-    """Counts the cuts below each number, about four times as fast as `np.searchsorted` alone.
-
-    An even grid is laid over the cuts. All numbers in a cell that holds no cut have the same count, which is
-    looked up. Only the few in other cells need a search.
-    """
-    cells = min(len(numbers) // 4, _GRID_CELLS)
-    span = float(cuts[-1]) - float(cuts[0]) if 1 < len(cuts) < cells // 8 else 0.0
-    if not (1e-290 < span < 1e290 and abs(float(cuts[0])) < 1e290):
-        return np.searchsorted(cuts, numbers)
-
-    low, high = float(cuts[0]) - span / 8, float(cuts[-1]) + span / 8
-
-    def cell_of(values: Array) -> Array:
-        """Returns each value's cell. Rounding never puts a larger value in an earlier cell."""
-        scaled = np.clip(values, low, high)
-        scaled -= low
-        scaled *= cells / (high - low)
-        return scaled.astype(np.intp)
-
-    cuts_in = np.bincount(cell_of(cuts), minlength=cells + 1)
-    below_cell = np.where(cuts_in, -1, np.cumsum(cuts_in)).astype(np.int16)
-    below = np.empty(len(numbers), np.int16)
-    for start in range(0, len(numbers), _CHUNK):
-        below_cell.take(
-            cell_of(numbers[start : start + _CHUNK]), out=below[start : start + _CHUNK], mode="clip"
-        )
-    near = np.flatnonzero(below < 0)
-    below[near] = np.searchsorted(cuts, numbers.take(near))
-    return below

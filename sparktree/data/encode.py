@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sparktree.core.arrays import Array
-from sparktree.core.values import bin_codes, to_numbers
+from sparktree.core.binning import Bins
+from sparktree.core.values import to_numbers
 from sparktree.data.pieces import TablePiece
 from sparktree.data.vocabulary import positions_of
 
@@ -37,7 +38,7 @@ class Codebook:
         """Returns the code of each value."""
         if self.edges is None:
             return category_codes(values, self.categories)
-        codes = bin_codes(values, to_numbers(values), self.edges)
+        codes = Bins(self.edges).codes(values, to_numbers(values))
         # A table that changed since it was profiled is reported when the pass ends, so the pass must end.
         return np.minimum(codes, self.width - 1) if self.exact else codes
 

@@ -18,7 +18,7 @@ from sparktree.export.outputs import Output, choose_output
 from sparktree.export.sql.dialects import SPARK
 from sparktree.export.sql.expression import case_expression
 from sparktree.export.tables.inputs import as_input
-from sparktree.export.tables.scorer import ALWAYS, TableScorer
+from sparktree.export.tables.scorer import NEVER_REACHED, TableScorer, through
 from sparktree.spark.columns import feature_columns, slot_column
 
 OUTPUTS = ("prediction", "probability", "leaf", "probabilities", "both")
@@ -39,15 +39,34 @@ def to_column(model: FittedModel, output: str = "prediction", df: DataFrame | No
     return (_scorecard if is_scorecard(model) and values else _walk)(model, values, wanted).alias(output)
 
 
+def walk_in_jvm(df: DataFrame, tree: FittedModel, name: str) -> tuple[DataFrame, dict[str, Column]]:
+    """Adds helper columns whose names start with `name`. Returns the result, and the UDF's outputs on it.
+
+    `plain_leaf` is null for a row that blends, and only such a row gets a prediction and probabilities.
+    """
+    scorer = TableScorer(tree, Output("number" if tree.is_regression else "both"))
+    # The features get names of their own, since SQL reads a column faster than a lambda function passes it.
+    values = {f"{name}_{at}": each for at, each in enumerate(feature_columns(df, tree.used_features))}
+    found = through([scorer.to_plain_leaf()], f"array({_inputs(tree, scorer, f'{name}_')})")
+    walked = df.withColumns(values).withColumn(name, F.expr(f"coalesce({found}, {NEVER_REACHED})"))
+    paths = {"plain_leaf": "plain_leaf"}
+    if tree.blends and tree.is_regression:
+        paths["prediction"] = "blended"
+    elif tree.blends:
+        paths |= {"prediction": "blended.prediction", "probabilities": "blended.probabilities"}
+    return walked, {output: F.col(f"{name}.{path}") for output, path in paths.items()}
+
+
+def _inputs(model: FittedModel, scorer: TableScorer, prefix: str) -> str:
+    """Writes a row's array of doubles. SQL reads each used feature as `prefix` and its position."""
+    inputs = (as_input(model.used_features[at], f"{prefix}{at}", asks) for at, asks in scorer.inputs)
+    return f"array({', '.join(inputs) or '0D'})"
+
+
 def _walk(model: FittedModel, values: list[Column], wanted: Output) -> Column:
     scorer = TableScorer(model, wanted)
-    inputs = [
-        _mapped(F.array(values[at]), f"v -> {as_input(model.used_features[at], 'v', asks_missing)}")[0]
-        for at, asks_missing in scorer.inputs
-    ]
-    row = F.array(F.array(*inputs or [F.lit(0.0)]))
-    scored = F.coalesce(*(reduce(_mapped, chain, row)[0] for chain in scorer.chains))
-    return F.when(F.expr(ALWAYS), scored)
+    row = _mapped(_as_row(values or [F.lit(0)]), f"v -> {_inputs(model, scorer, 'v.f')}")
+    return F.coalesce(*(reduce(_mapped, chain, row)[0] for chain in scorer.chains), F.expr(NEVER_REACHED))
 
 
 def _scorecard(model: FittedModel, values: list[Column], wanted: Output) -> Column:
@@ -55,12 +74,16 @@ def _scorecard(model: FittedModel, values: list[Column], wanted: Output) -> Colu
 
     That is far quicker than a walk of all its stumps.
     """
-    row = F.struct(*(value.alias(f"f{at}") for at, value in enumerate(values)))
     features = enumerate(model.used_features)
     in_row = [replace(feature, slot=Slot("v", fields=(f"f{at}",))) for at, feature in features]
     body = case_expression(with_features(model, in_row), SPARK, wanted)
     # Spark interprets zip_with. It would try to compile `transform` into one method, which may not fit.
-    return F.call_function("zip_with", F.array(row), F.array(F.lit(0)), F.expr(f"(v, _) -> {body}"))[0]
+    return F.call_function("zip_with", _as_row(values), F.array(F.lit(0)), F.expr(f"(v, _) -> {body}"))[0]
+
+
+def _as_row(values: list[Column]) -> Column:
+    """Returns an array of one struct, whose fields f0, f1 and so on a lambda function can read."""
+    return F.array(F.struct(*(value.alias(f"f{at}") for at, value in enumerate(values))))
 
 
 def _mapped(array: Column, function: str) -> Column:

@@ -98,7 +98,7 @@ class _Batch:
         """Returns the predicted class or number."""
         model = self._model
         if model.is_regression:
-            return pa.array(self._answers[:, 0])
+            return self._in_place(pa.array(self._answers[:, 0]))
         classes = pa.array(model.classes, arrow_type(model.spec.label.dtype))
         return self._in_place(classes.take(model.decide(self._answers)))
 

@@ -1,6 +1,8 @@
-"""Scores a DataFrame with one broadcast Arrow UDF over the columns that the model uses."""
+"""Scores a DataFrame with one broadcast Arrow UDF over the columns that the model uses.
 
-import json
+Where Spark can do some or all of a small tree's work faster by itself, it does (see `small_trees`).
+"""
+
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -8,26 +10,20 @@ from typing import Any
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.types import ArrayType, DataType, DoubleType
 
 from sparktree.core.errors import SparktreeError
 from sparktree.core.fitted import FittedModel
-from sparktree.core.nodes import LEAF
 from sparktree.core.spec import Feature
 from sparktree.spark.columns import dtypes_of, feature_columns, sql_type
 from sparktree.spark.compat import call_arrow, has_arrow_udf, to_vector
+from sparktree.spark.native import walk_in_jvm
 from sparktree.spark.outputs import Coded, check_outputs, score_batches
 from sparktree.spark.packing import cells_of, group_by_type, unpack
 from sparktree.spark.shipping import ShippedModel, columns_to_send, is_hashed
+from sparktree.spark.small_trees import answers_by_leaf, is_quicker_in_jvm
 
 #: The types whose columns cross together in arrays.
 _PACKED_TYPES = ("double", "float", "int", "bigint")
-#: The most numbers in a table of a tree's answers that is made part of the query.
-_MOST_LISTED_ANSWERS = 20_000
-#: The types of class that JSON carries exactly.
-_LISTED_FAMILIES = ("string", "boolean", "integer", "double")
-#: The `type` of a dense Vector, as Spark stores it.
-_DENSE = 1
 
 
 def score(
@@ -60,31 +56,42 @@ def add_scores(
     spark, outputs = df.sparkSession, list(dict(named))
     _check_free(df, [name for _, name in named])
     check_outputs(model, outputs, contributions_of)
-    scratch, shipped = f"sparktree_{uuid.uuid4().hex}", ShippedModel(spark, model)
-    prepared, inputs, groups = _prepare(df, model, scratch)
-    listed = _answers_by_leaf(model, as_vectors) if has_arrow_udf(spark) else {}
-    returned = [*outputs, "plain_leaf"] if listed else outputs
+    scratch = f"sparktree_{uuid.uuid4().hex}"
+    by_leaf = answers_by_leaf(model, outputs, as_vectors) if has_arrow_udf(spark) else {}
+    if by_leaf.keys() == set(outputs) and is_quicker_in_jvm(spark, model):
+        scored, computed = walk_in_jvm(df, model, scratch)
+    else:
+        returned = [*outputs, "plain_leaf"] if by_leaf else outputs
+        scored = _with_udf_results(df, model, returned, contributions_of, scratch)
+        computed = {output: F.col(scratch)[output] for output in returned}
+
+    def values_of(output: str) -> Column:
+        choices = [F.get(by_leaf[output], computed["plain_leaf"])] if output in by_leaf else []
+        if output in computed:
+            is_vector = as_vectors and output == "probabilities"
+            choices.append(to_vector(spark, computed[output]) if is_vector else computed[output])
+        return F.coalesce(*choices)
+
+    added = (finish(output, values_of(output), name) for output, name in named)
+    return scored.select("*", *added).drop(*scored.columns[len(df.columns) :])
+
+
+def _with_udf_results(
+    df: DataFrame, model: FittedModel, outputs: list[str], contributions_of: Any, name: str
+) -> DataFrame:
+    """Adds helper columns, and last the UDF's struct of these outputs, under this name."""
+    shipped, types = ShippedModel(df.sparkSession, model), output_types(model)
+    prepared, inputs, groups = _prepare(df, model, name)
 
     def score_task(batches: Iterator[list[pa.Array]]) -> Iterator[pa.StructArray]:
         def coded(received: list[pa.Array]) -> Coded:
             columns = unpack(groups, list(map(cells_of, groups, received)))
             return shipped.encode(columns, len(received[0])), columns
 
-        return score_batches(shipped.get(), map(coded, batches), returned, contributions_of)
+        return score_batches(shipped.get(), map(coded, batches), outputs, contributions_of)
 
-    def values_of(output: str) -> Column:
-        values = F.col(scratch)[output]
-        if output == "probabilities" and as_vectors:
-            values = to_vector(spark, values)
-        if output in listed:
-            values = F.coalesce(F.get(listed[output], F.col(scratch)["plain_leaf"]), values)
-        return values
-
-    types = output_types(model)
-    returns = ", ".join(f"{output} {types[output]}" for output in returned)
-    scored = prepared.withColumn(scratch, call_arrow(spark, score_task, inputs, returns))
-    added = (finish(output, values_of(output), name) for output, name in named)
-    return scored.select("*", *added).drop(scratch, *prepared.columns[len(df.columns) :])
+    returns = ", ".join(f"{output} {types[output]}" for output in outputs)
+    return prepared.withColumn(name, call_arrow(df.sparkSession, score_task, inputs, returns))
 
 
 def add_columns(
@@ -105,34 +112,6 @@ def add_columns(
     returns = ", ".join(f"{name} {sql_type(dtype)}" for name, dtype in types.items())
     struct = call_arrow(df.sparkSession, run, list(zip(values, dtypes, strict=True)), returns)
     return df.withColumn(scratch, struct).select("*", f"{scratch}.*").drop(scratch)
-
-
-def _answers_by_leaf(model: FittedModel, as_vectors: bool) -> dict[str, Column]:
-    """Returns constant arrays of each leaf's prediction and probabilities, if the model is a small tree.
-
-    Spark then looks up most rows' answers by their leaf, which costs far less than receiving and converting
-    them.
-    """
-    if model.kind != "tree" or model.is_regression or model.answers.size > _MOST_LISTED_ANSWERS:
-        return {}
-    if model.spec.label.family not in _LISTED_FAMILIES:
-        return {}
-    is_leaf = (model.nodes.kind == LEAF).tolist()
-
-    def constant(values: list[Any], dtype: Any) -> Column:
-        at_leaves = [value if wanted else None for value, wanted in zip(values, is_leaf, strict=True)]
-        return F.from_json(F.lit(json.dumps(at_leaves)), dtype)
-
-    probabilities: list[Any] = model.answers.tolist()
-    element: DataType = ArrayType(DoubleType())
-    if as_vectors:
-        from pyspark.ml.linalg import VectorUDT  # Executors import this module, and need no pyspark.ml.
-
-        probabilities, element = [{"type": _DENSE, "values": each} for each in probabilities], VectorUDT()
-    return {
-        "prediction": constant(model.predictions(model.answers), f"array<{model.spec.label.dtype}>"),
-        "probabilities": constant(probabilities, ArrayType(element)),
-    }
 
 
 def _prepare(

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from sparktree.core.binning import Bins
 from sparktree.core.nodes import unpair
 from sparktree.core.routing import Instances
-from sparktree.core.values import bin_codes
 from sparktree.data.block import Block
 from sparktree.learn.count.histogram import Histogram, HistogramBuilder
 from sparktree.learn.count.layout import Layout
@@ -81,5 +81,5 @@ def test_binning_agrees_with_a_binary_search(seed, centre, spread):
     )
     cuts = np.unique(numbers[:50])
     np.testing.assert_array_equal(
-        bin_codes(pa.array(numbers), numbers, cuts), np.searchsorted(cuts, numbers) + 1
+        Bins(cuts).codes(pa.array(numbers), numbers), np.searchsorted(cuts, numbers) + 1
     )

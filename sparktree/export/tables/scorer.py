@@ -1,5 +1,7 @@
 """Writes the lambda functions that take a row's inputs to the output that is wanted."""
 
+from functools import reduce
+
 import numpy as np
 
 from sparktree.core.fitted import FittedModel
@@ -12,14 +14,20 @@ from sparktree.export.sql.dialects import SPARK, UNCOMPILED_TRUE
 from sparktree.export.sql.expression import answer_of_sums
 from sparktree.export.tables.constants import constant, typed_array
 from sparktree.export.tables.layout import Tables
-from sparktree.export.tables.walk import to_ends, to_parts
+from sparktree.export.tables.walk import to_ends, to_parts, walk
 
 #: Spark holds each number of the tables as an object. This many fit its default heap of 1 GB.
 MAX_NUMBERS = 8_000_000
 
-#: A condition that holds, to put around the whole expression. Over rows that the driver holds, Spark runs an
-#: expression before it folds constants, and so would parse the tables for each row, unless it has a subquery.
-ALWAYS = f"(SELECT TRUE) AND {UNCOMPILED_TRUE}"
+#: A last choice for the `coalesce` of the chains. No row needs it, but it changes how Spark runs the rest.
+#: Beside `UNCOMPILED_TRUE` it has a subquery. Without one, Spark would score rows that the driver holds
+#: before it folds constants, and so would parse the tables again for each row.
+NEVER_REACHED = f"assert_true((SELECT TRUE) AND {UNCOMPILED_TRUE})"
+
+
+def through(chain: list[str], row: str) -> str:
+    """Writes the result of applying each function in turn to `row`, which is an array of one element."""
+    return reduce("transform({}, {})".format, chain, row) + "[0]"
 
 
 class TableScorer:
@@ -32,7 +40,7 @@ class TableScorer:
     def __init__(self, model: FittedModel, wanted: Output) -> None:
         self._model, self._wanted = model, wanted
         self._columns = Combiner(model, SPARK).columns(wanted)
-        tables = Tables(model)
+        self._tables = tables = Tables(model)
         numbers = len(tables.next) + 4 * len(tables.splits) + len(model.nodes) * len(self._columns)
         require_within(MAX_NUMBERS, numbers, "numbers in its tables", SPARK.title)
         #: The first function of each chain takes an array of these.
@@ -40,6 +48,16 @@ class TableScorer:
         self.chains = [[to_ends(model, tables), *self._from_ends()]]
         if model.blends:
             self.chains.append([to_parts(model, tables), *self._from_parts()])
+
+    def to_plain_leaf(self) -> str:
+        """Writes the function from a row to a struct that says where it ends in a single tree.
+
+        `plain_leaf` is that node. For a row that blends it is null, and `blended` has the wanted output.
+        """
+        blended = through(self.chains[1], "array(x)") if self._model.blends else "NULL"
+        found = f"named_struct('plain_leaf', ~n, 'blended', if(isnull(n), {blended}, NULL))"
+        root, levels = str(self._tables.positions[0]), f"array_repeat(0, {self._model.depth})"
+        return f"x -> {walk(self._tables, root, levels, found)}"
 
     def _from_ends(self) -> list[str]:
         if self._model.kind == "tree":

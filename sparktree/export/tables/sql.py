@@ -1,6 +1,5 @@
 """Joins the inputs, the tables and their walk into one expression of Spark SQL."""
 
-from functools import reduce
 from itertools import groupby
 
 from sparktree.core.fitted import FittedModel
@@ -9,15 +8,15 @@ from sparktree.export.indexed import as_numbered
 from sparktree.export.outputs import Output
 from sparktree.export.sql.dialects import SPARK, in_vector, with_vector
 from sparktree.export.tables.inputs import Input, as_input
-from sparktree.export.tables.scorer import ALWAYS, TableScorer
+from sparktree.export.tables.scorer import NEVER_REACHED, TableScorer, through
 
 
 def tables_sql(model: FittedModel, wanted: Output) -> str:
     """Writes the output that is wanted. Columns are read outside the walk, whose names could hide them."""
     scorer = TableScorer(model, wanted)
     row = f"array({_inputs([as_numbered(each) for each in model.used_features], scorer.inputs)})"
-    results = [reduce("transform({}, {})".format, chain, row) + "[0]" for chain in scorer.chains]
-    return f"if({ALWAYS}, coalesce({', '.join(results)}), NULL)"
+    results = [through(chain, row) for chain in scorer.chains]
+    return f"coalesce({', '.join(results)}, {NEVER_REACHED})"
 
 
 def _inputs(features: list[Feature], inputs: list[Input]) -> str:

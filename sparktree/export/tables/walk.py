@@ -19,9 +19,16 @@ def to_ends(model: FittedModel, tables: Tables) -> str:
     # Spark's only loop runs over an array, so each tree brings one with an element for each of its levels.
     trees = [{"root": root, "levels": [0] * depth} for root, depth in zip(roots, depths, strict=True)]
     listed = constant(trees, "array<struct<root: int, levels: array<int>>>")
-    # ~n is -1 - n, without the check for overflow.
-    end = f"aggregate(tree.levels, tree.root, (n, _) ->\nif(n < 0, n, {_step(tables, 'n')}), n -> ~n)"
-    return f"x -> transform({listed}, tree -> {end})"
+    return f"x -> transform({listed}, tree -> {walk(tables, 'tree.root', 'tree.levels', '~n')})"
+
+
+def walk(tables: Tables, root: str, levels: str, result: str) -> str:
+    """Writes the loop that takes a row from `root` one step down for each element of `levels`.
+
+    `result` is what to make of the last position `n`. The node there is `~n`, which is -1 - n without the
+    check for overflow. It is null if the row blends.
+    """
+    return f"aggregate({levels}, {root}, (n, _) ->\nif(n < 0, n, {_step(tables, 'n')}), n -> {result})"
 
 
 def to_parts(model: FittedModel, tables: Tables) -> str:

@@ -1,6 +1,7 @@
 """All that differs between Spark's versions, and between classic Spark and Spark Connect."""
 
 from sparktree.spark.compat.executors import explain_failure, forget_zip_finders, ship_package
+from sparktree.spark.compat.hand_over import quick_hand_over
 from sparktree.spark.compat.jobs import on_interrupt, run_job
 from sparktree.spark.compat.partitions import (
     partition_by_key,
@@ -21,7 +22,7 @@ from sparktree.spark.compat.session import (
     shared_disk,
     task_slots,
 )
-from sparktree.spark.compat.udf import call_arrow, has_arrow_udf, to_vector
+from sparktree.spark.compat.udf import call_arrow, compiles_lambdas, has_arrow_udf, to_vector
 
 __all__ = [
     "FileScan",
@@ -29,6 +30,7 @@ __all__ = [
     "Shared",
     "cached",
     "call_arrow",
+    "compiles_lambdas",
     "driver_jvm",
     "explain_failure",
     "file_scan",
@@ -36,6 +38,7 @@ __all__ = [
     "has_arrow_udf",
     "on_interrupt",
     "partition_by_key",
+    "quick_hand_over",
     "run_job",
     "runs_here",
     "server_version",

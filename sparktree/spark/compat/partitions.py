@@ -1,13 +1,13 @@
 """How many partitions there are, and which rows go to which."""
 
 import re
-from typing import Any
 
 import numpy as np
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from sparktree.core.arrays import Array
+from sparktree.spark.compat.plans import plan_text
 from sparktree.spark.compat.session import is_connect, server_version, task_slots
 
 #: Of a table as Spark estimates it, which for files is their size.
@@ -44,11 +44,7 @@ def with_usual_partitions(df: DataFrame, tasks: int | None) -> DataFrame:
     """
     if server_version(df.sparkSession) >= (4, 0):
         return df
-    query: Any = df
-    plan = (
-        query._explain_string() if is_connect(df.sparkSession) else query._jdf.queryExecution().simpleString()
-    )
-    return df.repartition(tasks or _ASSUMED_TASKS) if re.search(r"\bExchange\b", plan) else df
+    return df.repartition(tasks or _ASSUMED_TASKS) if re.search(r"\bExchange\b", plan_text(df)) else df
 
 
 def partition_by_key(df: DataFrame, keys: int) -> DataFrame:

@@ -9,7 +9,7 @@ from urllib.parse import quote
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame
 
-from sparktree.spark.compat.session import driver_jvm
+from sparktree.spark.compat.session import driver_jvm, is_connect
 
 _EXECUTION = "org.apache.spark.sql.execution"
 _EXPRESSIONS = "org.apache.spark.sql.catalyst.expressions"
@@ -49,6 +49,14 @@ class FileScan(NamedTuple):
     s3_settings: dict[str, str]
     #: The ids that columns must have in the files, if the table finds its columns by id.
     field_ids: dict[str, int]
+
+
+def plan_text(df: DataFrame) -> str:
+    """Returns the physical plan as `explain` prints it."""
+    query: Any = df
+    return (
+        query._explain_string() if is_connect(df.sparkSession) else query._jdf.queryExecution().simpleString()
+    )
 
 
 def file_scan(df: DataFrame) -> FileScan | None:

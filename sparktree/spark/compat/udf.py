@@ -29,6 +29,11 @@ def has_arrow_udf(spark: SparkSession) -> bool:
     return server_version(spark) >= (4, 1) and hasattr(F, "arrow_udf")
 
 
+def compiles_lambdas(spark: SparkSession) -> bool:
+    """Tells whether the server compiles SQL's lambda functions. Interpreted, they are slower than a UDF."""
+    return server_version(spark) >= (4, 3)
+
+
 def call_arrow(
     spark: SparkSession, function: ArrowFunction, inputs: Sequence[tuple[Column, str]], returns: str
 ) -> Column:

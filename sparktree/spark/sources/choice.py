@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import TypeVar
 
@@ -9,7 +10,7 @@ from pyspark.sql import DataFrame
 
 from sparktree.data.schema import TableColumn
 from sparktree.spark.columns import char_lengths
-from sparktree.spark.compat import file_scan, session_setting
+from sparktree.spark.compat import file_scan, quick_hand_over, session_setting
 from sparktree.spark.passes import Passes
 from sparktree.spark.sources.jvm import read_through_jvm
 from sparktree.spark.sources.named_rows import read_named_rows
@@ -45,14 +46,19 @@ def read_with(
 
     Some files prove unfit only when a task opens them. The pass then runs again, through the JVM.
     """
+
+    def run(source: Source) -> Result:
+        with quick_hand_over(df) if source.is_computed else nullcontext():
+            return first_pass(source)
+
     try:
         source = _from_files(replace(passes), df, columns, batch_rows)
         log.info("Reading the table %s", source.way)
-        return first_pass(source)
+        return run(source)
     except NeedsJvm as reason:
         source = read_through_jvm(replace(passes), df, columns, batch_rows)
         log.info("Reading the table %s, since %s", source.way, reason)
-    return first_pass(source)
+    return run(source)
 
 
 def _from_files(passes: Passes, df: DataFrame, columns: Sequence[TableColumn], batch_rows: int) -> Source:
