@@ -49,6 +49,7 @@ def said(caplog):
 def distributed(monkeypatch, said):
     """Makes small tables take the path of large ones. Returns what training logs."""
     monkeypatch.setattr("sparktree.spark.encoding.SMALL_ROWS", 0)
+    monkeypatch.setattr("sparktree.spark.rows.SparkRows.suit_the_driver", False)
     monkeypatch.setattr("sparktree.spark.rows._WORTH_SHARING", 1)
     monkeypatch.setattr("sparktree.spark.rows._PATIENCE", 2)
     monkeypatch.setattr("sparktree.spark.scratch._WORTH_A_FILE", 0)

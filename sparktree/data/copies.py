@@ -7,12 +7,13 @@ it has learned by heart.
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
 
 from sparktree.core.arrays import Array, mix, runs
+from sparktree.core.cores import row_ranges
 from sparktree.data.block import Block
 from sparktree.data.encode import Codebook
 
@@ -29,6 +30,8 @@ _MOST_CLONED_SHARE, _FEW_COPIES = 0.02, 10
 _ROWS_TO_INSPECT = 100_000
 #: So few rows do not tell what is usual.
 _FEW_ROWS = 10
+#: So many rows' hashes stay in the processor's cache.
+_HASHED_AT_ONCE = 2**15
 
 
 def row_hashes(block: Block) -> Array:
@@ -44,12 +47,14 @@ def feature_hashes(block: Block) -> Array:
     return mix(absorb(np.zeros(len(block.labels), np.uint64), block.codes))
 
 
-def absorb(hashes: Array, columns: Iterable[Array]) -> Array:
+def absorb(hashes: Array, columns: Sequence[Array] | Array) -> Array:
     """Stirs columns of unsigned numbers into the rows' hashes, in place, and returns the hashes."""
-    for column in columns:
-        hashes += column
-        hashes *= np.uint64(0x9E3779B97F4A7C15)
-        hashes ^= hashes >> np.uint64(29)
+    for chunk in row_ranges(len(hashes), _HASHED_AT_ONCE):
+        own = hashes[chunk]
+        for column in columns:
+            own += column[chunk]
+            own *= np.uint64(0x9E3779B97F4A7C15)
+            own ^= own >> np.uint64(29)
     return hashes
 
 

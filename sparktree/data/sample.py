@@ -25,8 +25,6 @@ from sparktree.data.vocabulary import positions_of
 #: Stands for a null. These are the bits of -0.0, which no column holds, and of the least integer.
 _NULL = np.uint64(2**63)
 _EVERY_HASH = 2.0**64
-#: So many rows' hashes stay in the processor's cache.
-_HASHED_AT_ONCE = 2**14
 #: Masks that keep the first 0 to 8 bytes of a little-endian word.
 _FIRST_BYTES = np.array([256**kept - 1 for kept in range(9)], np.uint64)
 #: The strata together keep this share of the sample's size for themselves.
@@ -69,10 +67,7 @@ class Sample:
     def draw(self, columns: Sequence[pa.Array], strata: Array, frequencies: Array | None) -> None:
         """Adds some rows of the table, given as columns. Numbers and times must be int64 or float64."""
         bits = [bits_of(column) for column in columns]
-        hashes = mix(strata)
-        for start in range(0, len(hashes), _HASHED_AT_ONCE):
-            part = slice(start, start + _HASHED_AT_ONCE)
-            hashes[part] = mix(absorb(hashes[part], (each[part] for each in bits)))
+        hashes = mix(absorb(mix(strata), bits))
         # An empty sample takes every row, so a few rows go first, to set limits that spare moving the rest.
         first = 0 if len(self.rows.hashes) else self._size // 4
         for start, stop in ((0, first), (first, len(hashes))):
@@ -148,5 +143,5 @@ def _text_hashes(texts: pa.Array) -> Array:
     word_at = np.ndarray(len(stored) - 7, "<u8", stored, strides=1)
     starts, lengths = offsets[:-1] - offsets[0], np.diff(offsets)
     own_bytes = _FIRST_BYTES.take(lengths, mode="clip")
-    ends = (word_at[at] & own_bytes for at in (starts, starts + np.maximum(lengths - 8, 0)))
+    ends = [word_at[at] & own_bytes for at in (starts, starts + np.maximum(lengths - 8, 0))]
     return absorb(lengths.astype(np.uint64), ends)

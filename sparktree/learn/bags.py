@@ -49,19 +49,25 @@ class Bagging:
     #: A row with up to this many copies is drawn or left out with all of them. See `data.copies`.
     clone_limit: float = 0.0
 
-    def draw(self, block: Block, bags: Array) -> Iterator[Instances]:
-        """Yields the rows in each of some bags. Their node is the position in `bags`."""
-        hashes, rates = row_hashes(block), self.rates[self.strata.of(block.labels)]
+    def draw(self, block: Block, bags: Array, hashes: Array | None = None) -> Iterator[Instances]:
+        """Yields the rows in each of some bags. Their node is the position in `bags`.
+
+        A caller that has the block's `row_hashes` already can pass them, which saves most of the time.
+        """
+        hashes = row_hashes(block) if hashes is None else hashes
         tickets, limits = _tickets(hashes), self._limits(block)
-        cases = independent_cases(block, self.clone_limit)
-        common, copies_per_case = np.flatnonzero(cases > 1), copies_of(block) / cases
+        cases = None if block.frequencies is None else independent_cases(block, self.clone_limit)
         for position, key in enumerate(self.keys[bags].tolist()):
             lots = _lots(tickets, key)
             rows = np.flatnonzero(lots <= limits)
-            times = self._count(1 - lots[rows] * 2.0**-32, rates[rows], least=1) * copies_per_case[rows]
-            if len(common):  # The first case of each row has been drawn, and the others follow all at once.
+            times = self._count(1 - lots[rows] * 2.0**-32, self._rates_at(block, rows), least=1)
+            if cases is not None:
+                times *= copies_of(block)[rows] / cases[rows]
+            # The first case of each row has been drawn, and the others follow all at once.
+            if cases is not None and len(common := np.flatnonzero(cases > 1)):
+                means = (cases[common] - 1) * self._rates_at(block, common)
                 every_row = np.bincount(rows, times, len(hashes)).astype(np.float64, copy=False)
-                every_row[common] += self._count(uniform(hashes[common], key), ((cases - 1) * rates)[common])
+                every_row[common] += self._count(uniform(hashes[common], key), means)
                 rows = np.flatnonzero(every_row)
                 times = every_row[rows]
             yield Instances(rows, np.full(len(rows), position), times)
@@ -81,10 +87,13 @@ class Bagging:
         (drawn,) = self.draw(block, np.zeros(1, np.int64))
         return block.take(drawn.row)._replace(frequencies=drawn.weight)
 
+    def _rates_at(self, block: Block, rows: Array) -> Array:
+        return self.rates.take(self.strata.of(block.labels.take(rows)))
+
     def _limits(self, block: Block) -> Array:
         """Returns the highest lot with which each row is drawn."""
         chances = -np.expm1(-self.rates) if self.with_replacement else self.rates
-        return (chances * (2**32 - 1)).astype(np.uint32)[self.strata.of(block.labels)]
+        return (chances * (2**32 - 1)).astype(np.uint32).take(self.strata.of(block.labels))
 
     def _count(self, levels: Array, means: Array, least: int = 0) -> Array:
         """Turns numbers that are spread evenly from 0 to 1 into whole counts with these means."""

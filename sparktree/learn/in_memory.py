@@ -1,10 +1,9 @@
 """From an Arrow table to a fitted model, without Spark: describe, profile, encode, fit."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import count
 from typing import Any
 
 import pyarrow as pa
@@ -23,33 +22,18 @@ from sparktree.learn.count.layout import Layout
 from sparktree.learn.count.memory import MemoryRows
 from sparktree.learn.count.node_counts import NodeCounts
 from sparktree.learn.count.sums import KeyedSums, RunningSum
+from sparktree.learn.count.workers import Workers
 from sparktree.learn.fit import fit
 from sparktree.learn.holdout import Holdout, holds_out_a_share
-from sparktree.progress import progress
 from sparktree.settings import Settings
 
 #: Arrays of this length stay in the processor's cache.
 _ROWS_PER_TASK = 2**17
 
-RunTasks = Callable[[Any, Callable[[Any, Any], Any], Sequence[Any]], list[Any]]
-
 
 def fit_table(table: pa.Table, settings: Settings) -> FittedModel:
     """Trains the kind of model that the settings name on an Arrow table."""
     return fit(encode_arrow(table, settings), settings)
-
-
-def run_in_threads(shared: Any, work: Callable[[Any, Any], Any], tasks: Sequence[Any]) -> list[Any]:
-    """Returns `work(shared, task)` for each task, using all the cores."""
-    done = count(1)
-    with progress("Growing", "tasks") as show:
-
-        def run(task: Any) -> Any:
-            result = work(shared, task)
-            show(next(done), len(tasks))
-            return result
-
-        return on_all_cores(run, tasks)
 
 
 @dataclass(frozen=True)
@@ -60,8 +44,7 @@ class MemoryTable:
     block: Block
     #: The encoded rows that were held out, or else the pieces in which validation rows may be marked.
     validation: Block | list[TablePiece]
-    slots: int = field(default_factory=free_cores)
-    run_tasks: RunTasks = run_in_threads
+    workers: Workers = field(default_factory=Workers)
 
     def rows(self, layout: Layout) -> MemoryRows:
         """Returns the training rows as the builder sees them."""

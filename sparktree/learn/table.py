@@ -1,6 +1,6 @@
 """What a fit asks of a table, and the roots that it starts from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
@@ -13,6 +13,7 @@ from sparktree.learn.count.layout import Layout
 from sparktree.learn.count.node_counts import NodeCounts
 from sparktree.learn.count.rows import Rows
 from sparktree.learn.count.sums import KeyedSums
+from sparktree.learn.count.workers import Workers
 from sparktree.learn.holdout import Holdout
 from sparktree.learn.objective import Objective
 from sparktree.learn.weighting import objective_for
@@ -29,8 +30,8 @@ class EncodedTable(Protocol):
         """The table's features, their codes, and its totals."""
 
     @property
-    def slots(self) -> int:
-        """How many tasks run at once."""
+    def workers(self) -> Workers:
+        """Where tasks run side by side."""
 
     def rows(self, layout: Layout) -> Rows:
         """Returns the training rows as the builder sees them."""
@@ -52,9 +53,6 @@ class EncodedTable(Protocol):
 
     def with_copies_merged(self) -> "EncodedTable":
         """Returns the same table with each distinct row once, and its copies as its frequency."""
-
-    def run_tasks(self, shared: Any, work: Callable[[Any, Any], Any], tasks: Sequence[Any]) -> list[Any]:
-        """Returns `work(shared, task)` for each task. The tasks run side by side."""
 
 
 def start_at_root(table: EncodedTable, settings: Settings) -> tuple[Nodes, Layout]:

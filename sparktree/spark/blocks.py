@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from pyspark.sql import SparkSession
@@ -47,6 +47,11 @@ class Blocks:
     def row_bytes(self) -> int:
         """The bytes that a finishing task holds for one row: its codes, label, weight and node."""
         return len(self.profile.codebooks) * code_type(self.profile.codebooks).itemsize + 24
+
+    @cached_property
+    def collected(self) -> Block:
+        """All the rows on the driver, in any order."""
+        return Block.join(self.scan.values("Collecting"))
 
     def cached(self) -> Blocks:
         """Caches the blocks in fewer partitions, since codes are small and each task sends its own counts."""

@@ -20,14 +20,14 @@ from sparktree.data.row_summary import RowSummary
 from sparktree.learn.holdout import holds_out_a_share
 from sparktree.learn.in_memory import MemoryTable, encode_pieces
 from sparktree.settings import Settings
-from sparktree.spark.blocks import Blocks, slots_of_session
+from sparktree.spark.blocks import Blocks
 from sparktree.spark.compat import on_interrupt, with_usual_partitions
 from sparktree.spark.passes import TASK_BYTES, Partitions, Passes
 from sparktree.spark.scratch import scratch_folder
 from sparktree.spark.sources.choice import read_with
 from sparktree.spark.sources.schema import describe_dataframe
 from sparktree.spark.sources.source import Source
-from sparktree.spark.table import SparkTable, run_tasks
+from sparktree.spark.table import SparkTable, executors
 
 #: A table within both of these, and within the memory budget, is trained on the driver.
 SMALL_ROWS, SMALL_CELLS = 100_000, 4_000_000
@@ -83,11 +83,8 @@ class _Reading:
 
     def on_driver(self, settings: Settings) -> MemoryTable:
         """Encodes the rows as a table without Spark is encoded. A forest's trees still grow in tasks."""
-        table, passes = (
-            encode_pieces(self._collected, self.description, self.summary, settings),
-            self.tables.passes,
-        )
-        return replace(table, slots=slots_of_session(passes.spark), run_tasks=partial(run_tasks, passes))
+        table = encode_pieces(self._collected, self.description, self.summary, settings)
+        return replace(table, workers=executors(self.tables.passes))
 
     def on_executors(self, settings: Settings) -> SparkTable:
         """Encodes the rows where they are, and caches the codes."""

@@ -14,7 +14,7 @@ from pyspark.sql import DataFrame
 
 from sparktree.core.errors import SparktreeError
 from sparktree.data.pieces import Keyed, Merge
-from sparktree.spark.compat import explain_failure, forget_zip_finders, run_job, ship_package, task_slots
+from sparktree.spark.compat import explain_failure, run_job, ship_package, task_slots, tidy_worker
 from sparktree.spark.scratch import pickled
 
 log = logging.getLogger(__name__)
@@ -45,7 +45,7 @@ def wrap_rows(
             yield from held_back(_wrap(task(batches), folder))
         except SparktreeError as fault:  # A failed task would be tried again, and print pages of Java.
             yield from _wrap([(_FAULT, fault)], None)
-        forget_zip_finders()
+        tidy_worker()
 
     return df.mapInArrow(run, _SCHEMA)
 

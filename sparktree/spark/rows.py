@@ -52,6 +52,11 @@ class SparkRows:
         self._sizes_need_a_pass = self._blends or totals.population > 2 * totals.rows
         self._measured_sizes: dict[int, float] = {}
 
+    @property
+    def suit_the_driver(self) -> bool:
+        """Whether the rows are better collected. Blended ones multiply, and need the executors' room."""
+        return self.fit_one_task and not self._blends
+
     def batches(self, nodes: Nodes, frontier: Array) -> list[Batch]:
         """Divides the frontier into batches whose counts each fit the budget of one pass."""
         sizes = self._most_rows(nodes, frontier)

@@ -13,11 +13,14 @@ from sparktree.data.pieces import Keyed
 from sparktree.data.profile import Profile
 from sparktree.data.row_summary import check_validation_split
 from sparktree.learn.count.layout import Layout
+from sparktree.learn.count.memory import MemoryRows
 from sparktree.learn.count.node_counts import NodeCounts
+from sparktree.learn.count.rows import Rows
 from sparktree.learn.count.sums import KeyedSums
+from sparktree.learn.count.workers import Workers
 from sparktree.learn.holdout import Holdout, holds_out_a_share
 from sparktree.settings import Settings
-from sparktree.spark.blocks import Blocks, add_up
+from sparktree.spark.blocks import Blocks, add_up, slots_of_session
 from sparktree.spark.finish import collect_compressed
 from sparktree.spark.passes import Partitions, Passes
 from sparktree.spark.rows import SparkRows
@@ -41,17 +44,21 @@ class SparkTable:
         return self.blocks.profile
 
     @property
-    def slots(self) -> int:
-        """How many tasks run at once."""
-        return self.blocks.slots
+    def workers(self) -> Workers:
+        """The executors."""
+        return executors(self.blocks.scan.passes)
 
-    def rows(self, layout: Layout) -> SparkRows:
-        """Returns the training rows as the builder sees them."""
-        return SparkRows(self.blocks, layout, self.settings)
+    def rows(self, layout: Layout) -> Rows:
+        """Returns the training rows as the builder sees them.
+
+        If the driver can hold their codes, it counts the first levels itself, sooner than a job would start.
+        """
+        rows = SparkRows(self.blocks, layout, self.settings)
+        return MemoryRows(self.collect(), layout, workers=self.workers) if rows.suit_the_driver else rows
 
     def collect(self) -> Block:
         """Brings all the training rows to the driver, in any order."""
-        return Block.join(self.blocks.scan.values("Collecting"))
+        return self.blocks.collected
 
     def add_up(self, measure: Callable[[Block], KeyedSums]) -> KeyedSums:
         """Returns the sum of a measure over the blocks of training rows."""
@@ -76,10 +83,6 @@ class SparkTable:
             )
         return NodeCounts.of(visits, len(holdout.nodes))
 
-    def run_tasks(self, shared: Any, work: Callable[[Any, Any], Any], tasks: Sequence[Any]) -> list[Any]:
-        """Returns `work(shared, task)` for each task. The executors run them side by side."""
-        return run_tasks(self.blocks.scan.passes, shared, work, tasks)
-
     def with_copies_merged(self) -> SparkTable:
         """Returns the same table with each distinct row once, and its copies as its frequency."""
         return replace(self, blocks=self.blocks.with_copies_merged().cached().recounted())
@@ -96,11 +99,14 @@ class SparkTable:
         return replace(self, blocks=blocks, validation=held)
 
 
-def run_tasks(
+def executors(passes: Passes) -> Workers:
+    """Returns workers that run each task as a Spark task."""
+    return Workers(slots_of_session(passes.spark), partial(_run_tasks, passes))
+
+
+def _run_tasks(
     passes: Passes, shared: Any, work: Callable[[Any, Any], Any], tasks: Sequence[Any]
 ) -> list[Any]:
-    """Returns `work(shared, task)` for each task, each from a Spark task of its own."""
-
     def run(own: Iterator[int]) -> Keyed:
         return ((at, work(shared, tasks[at])) for at in own)
 

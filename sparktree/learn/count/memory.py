@@ -20,9 +20,12 @@ from sparktree.learn.count.histogram import Histogram, HistogramBuilder, positio
 from sparktree.learn.count.layout import Layout
 from sparktree.learn.count.node_counts import NodeCounts, count_visits
 from sparktree.learn.count.rows import Batch, Work
+from sparktree.learn.count.workers import Workers
 
 #: With fewer instances than this, NumPy's calls are so short that threads would only wait for each other.
 _WORTH_THREADS = 200_000
+#: Rows that fit in memory are too few to keep more slots busy, and each further task gets a copy of them.
+_MOST_SLOTS = 16
 #: One thread moves so many instances down a tree at a time.
 _INSTANCES_PER_TASK = 2**18
 #: Instances at other nodes are dropped from a batch only if its own are fewer than this share of them all.
@@ -34,8 +37,10 @@ class MemoryRows:
 
     fit_one_task = True
 
-    def __init__(self, block: Block, layout: Layout, instances: Instances | None = None) -> None:
-        self.block, self.layout = block, layout
+    def __init__(
+        self, block: Block, layout: Layout, instances: Instances | None = None, workers: Workers | None = None
+    ) -> None:
+        self.block, self.layout, self._workers = block, layout, workers or Workers()
         self._instances = at_root(block) if instances is None else instances
 
     def batches(self, nodes: Nodes, frontier: Array) -> list[Batch]:
@@ -58,31 +63,31 @@ class MemoryRows:
         return NodeCounts.of(visits, len(nodes))
 
     def are_small(self, nodes: Nodes, candidates: Array) -> Array:
-        """Marks the nodes that are small enough for the cores to share their subtrees out evenly."""
-        is_worth_it = free_cores() > 1 and len(self._instances.row) >= _WORTH_THREADS
+        """Marks the nodes that are small enough for the workers to share their subtrees out evenly."""
+        slots = self._workers.slots
+        is_worth_it = slots > 1 and len(self._instances.row) >= _WORTH_THREADS
         # Blended rows would multiply on their way to those nodes, and all would be held at once.
         if not is_worth_it or (self._has_missing and nodes.blends().any()):
             return np.zeros(len(candidates), bool)
-        return nodes.rows[candidates] <= nodes.rows[nodes.roots()].sum() / (2 * free_cores())
+        return nodes.rows[candidates] <= self._fair_share(nodes.rows[nodes.roots()].sum())
 
     def finish(self, nodes: Nodes, roots: Array, work: Work) -> None:
-        """Does `work` on the subtrees under `roots`, in a thread for each core."""
+        """Has the workers do `work` on the subtrees under `roots`."""
         top = nodes.copy()
         top.make_leaves(roots)
         stops = _in_parts(Router(top, self.layout.widths).slide, self.block.codes, self._instances)
+        stopped = self._instances._replace(node=stops.astype(np.min_scalar_type(len(nodes))))
         layout = replace(self.layout, budget=max(1, self.layout.budget // free_cores()))
-
-        def finish_some(own: Array) -> tuple[Array, Nodes]:
-            subtrees, new_roots = nodes.subtrees(own), np.arange(len(own))
-            position = positions_in(own, stops)
-            instances = self._instances._replace(node=position).where(position >= 0)
-            work(subtrees, new_roots, MemoryRows(self.block, layout, instances))
-            return own, subtrees.subtrees(new_roots)
 
         # The largest go first, so that the last tasks are short.
         roots = roots[np.argsort(-nodes.rows[roots], kind="stable")]
-        tasks = pack(nodes.rows[roots], nodes.rows[roots].sum() / (2 * free_cores()))
-        nodes.graft(*on_all_cores(finish_some, [roots[task] for task in tasks]))
+        tasks = [roots[task] for task in pack(nodes.rows[roots], self._fair_share(nodes.rows[roots].sum()))]
+        finished = self._workers.run((self.block, stopped), partial(_finish_some, nodes, layout, work), tasks)
+        nodes.graft(*zip(tasks, finished, strict=True))
+
+    def _fair_share(self, rows: float) -> float:
+        """Returns how many of so many rows one task should have, so that each slot gets two tasks."""
+        return rows / (2 * min(self._workers.slots, _MOST_SLOTS))
 
     @cached_property
     def _has_missing(self) -> bool:
@@ -133,6 +138,18 @@ class _MemoryBatch:
             return Instances.join([at_nodes(piece, batch) for piece in pieces])
 
         return self._rows.pack(nodes, frontier, sizes[frontier], instances_at)
+
+
+def _finish_some(
+    nodes: Nodes, layout: Layout, work: Work, shared: tuple[Block, Instances], roots: Array
+) -> Nodes:
+    """Does `work` under some roots, and returns their subtrees. The instances have stopped at the roots."""
+    block, stopped = shared
+    subtrees, new_roots = nodes.subtrees(roots), np.arange(len(roots))
+    position = positions_in(roots, stopped.node)
+    instances = stopped._replace(node=position).where(position >= 0)
+    work(subtrees, new_roots, MemoryRows(block, layout, instances))
+    return subtrees.subtrees(new_roots)
 
 
 def _in_parts(move: Callable[[Array, Instances], Array], codes: Array, instances: Instances) -> Array:

@@ -11,6 +11,7 @@ from sparktree.core.arrays import Array, mix, round_to
 from sparktree.core.nodes import Nodes
 from sparktree.core.routing import Instances
 from sparktree.data.block import Block
+from sparktree.data.copies import row_hashes
 from sparktree.learn.count.arrivals import starts_of_trees
 from sparktree.learn.count.layout import Layout
 from sparktree.learn.count.memory import MemoryRows
@@ -51,7 +52,7 @@ def grow_by_passes(job: Job) -> Grown:
 
 def grow_side_by_side(job: Job, pool: DistinctRows) -> Grown:
     """Sends the pool to the tasks, each of which grows some whole trees."""
-    bagging, slots, trees = job.layout.bagging, job.table.slots, job.settings.numTrees
+    bagging, slots, trees = job.layout.bagging, job.table.workers.slots, job.settings.numTrees
     assert bagging is not None
     rows = pool.distinct_drawn(bagging.rates).sum()
     stats = min(rows, nodes_per_tree(job)) * job.layout.objective.width
@@ -63,7 +64,8 @@ def grow_side_by_side(job: Job, pool: DistinctRows) -> Grown:
     grower = _Grower.of(job)
     if job.settings.subsamplingRate is None and job.recipe.monotone is None:
         grower = replace(grower, groups_classes=job.layout.objective.outputs > _MOST_CLASSES)
-    parts = job.table.run_tasks((grower, pool.block(), weights), _grow_in_task, tasks)
+    block = pool.block()
+    parts = job.table.workers.run((block, row_hashes(block)), partial(_grow_in_task, grower, weights), tasks)
 
     nodes = parts[0].nodes
     offsets = [0, *nodes.append(*(part.nodes for part in parts[1:]))]
@@ -110,16 +112,16 @@ def _count_bags(layout: Layout, trees: Array, block: Block) -> Array:
     return np.hstack(stats)
 
 
-def _grow_in_task(shared: tuple[_Grower, Block, Array], trees: Array) -> Grown:
+def _grow_in_task(grower: _Grower, weights: Array, pool: tuple[Block, Array], trees: Array) -> Grown:
     """Draws the bags of some trees from the pool, and grows those trees.
 
-    `shared` holds the grower, the pool, and how many of the table's rows a drawn row of each stratum stands
-    for.
+    `weights` says how many of the table's rows a drawn row of each stratum stands for. `pool` holds the rows
+    and their hashes.
     """
-    grower, block, weights = shared
+    block, hashes = pool
     layout = grower.layout
     assert layout.bagging is not None
-    bags = Instances.join(list(layout.bagging.draw(block, trees)))
+    bags = Instances.join(list(layout.bagging.draw(block, trees, hashes)))
     # A copy of the drawn rows lets each tree have labels of its own, and is read in order, which is quick.
     block, bags = block.take(bags.row), bags._replace(row=np.arange(len(bags.row)))
     seen_block, seen_layout = block, layout

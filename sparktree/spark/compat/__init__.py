@@ -1,6 +1,6 @@
 """All that differs between Spark's versions, and between classic Spark and Spark Connect."""
 
-from sparktree.spark.compat.executors import explain_failure, forget_zip_finders, ship_package
+from sparktree.spark.compat.executors import explain_failure, ship_package, tidy_worker
 from sparktree.spark.compat.hand_over import quick_hand_over
 from sparktree.spark.compat.jobs import on_interrupt, run_job
 from sparktree.spark.compat.partitions import (
@@ -34,7 +34,6 @@ __all__ = [
     "driver_jvm",
     "explain_failure",
     "file_scan",
-    "forget_zip_finders",
     "has_arrow_udf",
     "on_interrupt",
     "partition_by_key",
@@ -50,6 +49,7 @@ __all__ = [
     "task_slots",
     "tasks_for",
     "tasks_for_bytes",
+    "tidy_worker",
     "to_vector",
     "with_usual_partitions",
 ]

@@ -1,6 +1,7 @@
 """Getting this package to the executors, and telling when their Python is unfit to run it."""
 
 import atexit
+import gc
 import io
 import re
 import shutil
@@ -61,14 +62,23 @@ def _package_zip() -> str:
     return str(path)
 
 
-def forget_zip_finders() -> None:
-    """Drops Python's cached finders for zip files, to save an executor time.
-
-    Before each task, older Sparks have each of those finders read its archive again.
-    """
+def tidy_worker() -> None:
+    """Spares a Python worker some of what Spark makes it do between tasks. Call it as a task ends."""
+    # Before each task, older Sparks have each cached finder for a zip file read its archive again.
     for path, finder in list(sys.path_importer_cache.items()):
         if isinstance(finder, zipimporter):
             del sys.path_importer_cache[path]
+    _freeze_imports()
+
+
+@cache
+def _freeze_imports() -> None:
+    """Tells the garbage collector, once, to pass over what is alive now, which is mostly imported modules.
+
+    Spark runs a full collection after every task, and visiting those objects takes longer than a short task.
+    """
+    gc.collect()
+    gc.freeze()
 
 
 def explain_failure(error: BaseException) -> str | None:
