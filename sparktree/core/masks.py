@@ -30,7 +30,7 @@ class LeafMasks:
     """
 
     def __init__(self, router: Router, widths: Array, roots: Array) -> None:
-        nodes = router.nodes
+        nodes, self.trees = router.nodes, len(roots)
         levels = nodes.levels(roots)
         members = np.concatenate(levels)
         tree = nodes.trees_of(levels)

@@ -91,6 +91,20 @@ class Router:
             child[rest] = np.where(found < 0, node[rest], found) if stay_put else found
         return child
 
+    def branches(self, split: int, column: Array, width: int) -> Array | None:
+        """Returns the branch that each code of a column takes at one split, or None if some code blends.
+
+        The codes must be less than `width`. One that has no branch gets a negative number.
+        """
+        nodes, has_missing = self.nodes, column.min() == MISSING
+        if has_missing and nodes.blends()[split]:
+            return None
+        if nodes.kind[split] == CUT and not has_missing:
+            return (column > int(nodes.cut[split])).view(np.int8)
+        children = self.children(np.full(width, split), np.arange(width))
+        by_code = np.where(children < 0, STAY, children - nodes.first_child[split])
+        return by_code.astype(self._lookup.dtype).take(column, mode="wrap")
+
     def step(self, codes: Array, instances: Instances) -> Array:
         """Returns each instance's next node. One that has no single child to go to stays where it is."""
         following = np.empty(len(instances.row), np.int64)
@@ -99,10 +113,11 @@ class Router:
             following[part] = self._step(codes, instances.row[part], instances.node[part])
         return following
 
-    def slide(self, codes: Array, instances: Instances) -> Array:
+    def slide(self, codes: Array, instances: Instances, most_steps: int | None = None) -> Array:
         """Repeats `step` until each instance stops, and returns the node at which it does.
 
         That is a leaf, a split that blends the row, or a split with no branch for the row's category.
+        If the caller knows `most_steps`, the last step, which would only show that all have stopped, is saved.
         """
         if codes.shape[1] * len(self.nodes) <= _FEW_PAIRS:
             return self._slide_few(codes, instances)
@@ -110,7 +125,7 @@ class Router:
         for start in range(0, len(stops), _CHUNK):
             at = np.arange(start, min(start + _CHUNK, len(stops)))
             row, node = instances.row[at], instances.node[at]
-            while len(at):
+            for _ in range(len(self.nodes) if most_steps is None else most_steps):
                 following = self._step(codes, row, node)
                 moved, node = following != node, following
                 # Dropping the instances that have stopped only pays once they are a third of all.
@@ -118,6 +133,9 @@ class Router:
                     stops[at] = node
                     moving = np.flatnonzero(moved)
                     at, row, node = (each.take(moving, mode="wrap") for each in (at, row, node))
+                if not len(at):
+                    break
+            stops[at] = node
         return stops
 
     def walk(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from operator import itemgetter, methodcaller
 from typing import NamedTuple
 
 import numpy as np
@@ -62,8 +63,9 @@ class Instances(NamedTuple):
 
     def take(self, index: Array | slice) -> Instances:
         """Returns the instances at these positions."""
+        gather = itemgetter(index) if isinstance(index, slice) else methodcaller("take", index)
         return Instances(
-            self.row[index], self.node[index], None if self.weight is None else self.weight[index]
+            gather(self.row), gather(self.node), None if self.weight is None else gather(self.weight)
         )
 
     def where(self, mask: Array) -> Instances:

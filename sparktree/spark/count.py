@@ -11,7 +11,8 @@ from sparktree.core.nodes import Nodes
 from sparktree.data.block import Block
 from sparktree.data.pieces import Keyed
 from sparktree.learn.count.arrivals import arrivals
-from sparktree.learn.count.histogram import Histogram, HistogramBuilder
+from sparktree.learn.count.counters import counter_for
+from sparktree.learn.count.histogram import Histogram
 from sparktree.learn.count.layout import Layout
 from sparktree.learn.count.sums import RunningSum
 from sparktree.spark.blocks import merge_histograms
@@ -49,7 +50,7 @@ def _count_partition(
     totals: dict[int, RunningSum] = defaultdict(RunningSum)
     for block in blocks:
         for instances in arrivals(nodes, block, batch, layout):
-            counter = HistogramBuilder(block, instances, batch, layout, nodes.key[batch])
+            counter = counter_for(block, instances, batch, layout, nodes.key[batch])
             for key, features in enumerate(pieces):
                 if counted := list(counter.count(features)):
                     totals[key].add(Histogram.join(counted))

@@ -114,7 +114,7 @@ class SparkRows:
     def _share_out(self, roots: Array, sizes: Array) -> list[Array]:
         """Returns each task's roots, with the largest first so that the last tasks are short."""
         order = np.argsort(-sizes, kind="stable")
-        return [roots[order[part]] for part in pack(sizes[order], self._fair_rows)]
+        return [roots[order[part]] for part in pack(sizes[order], self._fair_rows / 2)]
 
     def _most_rows(self, nodes: Nodes, some: Array) -> Array:
         """Returns an upper bound on the stored rows that reach each node. It takes no pass."""

@@ -12,7 +12,8 @@ from sparktree.core.binning import Bins
 from sparktree.core.nodes import unpair
 from sparktree.core.routing import Instances
 from sparktree.data.block import Block
-from sparktree.learn.count.histogram import Histogram, HistogramBuilder
+from sparktree.learn.count.counters import counter_for
+from sparktree.learn.count.histogram import Histogram
 from sparktree.learn.count.layout import Layout
 from sparktree.learn.objective import ClassCounts
 from tests.support.tables import mixed_table
@@ -59,7 +60,7 @@ def test_counts_are_what_counting_by_hand_gives(seed, rows, nodes, width):
     )
 
     keys, stats = Histogram.join(
-        list(HistogramBuilder(block, instances, np.arange(nodes), layout, None).count(np.arange(3)))
+        list(counter_for(block, instances, np.arange(nodes), layout, None).count(np.arange(3)))
     )
 
     segment, code = unpair(keys)

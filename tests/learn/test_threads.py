@@ -4,7 +4,7 @@ import pyarrow as pa
 import pytest
 
 from sparktree import Tree
-from sparktree.learn.count import histogram, memory
+from sparktree.learn.count import buckets, counters, memory
 from tests.support.tables import mixed_table
 
 SETTINGS = {
@@ -27,10 +27,10 @@ def test_three_threads_grow_the_tree_that_one_does(monkeypatch, settings, missin
     for module, name, value in [
         (memory, "_WORTH_THREADS", 0),
         (memory, "_INSTANCES_PER_TASK", 100),
-        (histogram, "_WORTH_THREADS", 0),
-        (histogram, "_MANY_INSTANCES", 1),
-        (histogram, "_CHUNK", 128),
-        (histogram, "_HAS_QUICK_ADD_AT", has_quick_add_at),
+        (counters, "_WORTH_THREADS", 0),
+        (counters, "_MANY_INSTANCES", 1),
+        (counters, "_CHUNK", 128),
+        (buckets, "_HAS_QUICK_ADD_AT", has_quick_add_at),
     ]:
         monkeypatch.setattr(module, name, value)
     assert Tree.fit(table, **settings).to_json() == alone.to_json()

@@ -15,6 +15,8 @@ from sparktree.learn.count.layout import Layout
 
 #: Blended rows multiply on their way down. Batches go depth first, so their size bounds what is held.
 LEAST_BATCH_INSTANCES = 500_000
+#: Past so many nodes on the way to the leaves, a router's few steps are quicker than a column for each.
+_MOST_NODES_BY_COLUMNS = 64
 
 
 def at_root(block: Block) -> Instances:
@@ -36,7 +38,10 @@ def starts_of_trees(block: Block, layout: Layout, trees: Array) -> Iterator[Inst
 
 def arrivals(nodes: Nodes, block: Block, leaves: Array, layout: Layout) -> Iterator[Instances]:
     """Yields a block's instances at some leaves, in pieces that are not empty or much larger than it."""
-    router, trees = Router.for_codes(nodes, block.codes), np.unique(nodes.roots_of(leaves))
+    router, trees = Router(nodes, layout.widths), np.unique(nodes.roots_of(leaves))
+    if layout.bagging is None and (found := _by_whole_columns(router, block, leaves, layout)) is not None:
+        yield from [found] if len(found.row) else []
+        return
     held: list[Instances] = []
     for root, start in zip(trees, starts_of_trees(block, layout, trees), strict=True):
         start.node[:] = root
@@ -48,3 +53,30 @@ def arrivals(nodes: Nodes, block: Block, leaves: Array, layout: Layout) -> Itera
                 held = []
     if held:
         yield Instances.join(held)
+
+
+def _by_whole_columns(router: Router, block: Block, leaves: Array, layout: Layout) -> Instances | None:
+    """Finds the rows at some leaves of one tree by asking each split above them of all the rows at once.
+
+    Comparing a whole column costs a thirtieth of a router's step, so near the root this is far quicker. The
+    result is None if there are too many splits for that, or if one of them blends a row.
+    """
+    nodes, parents = router.nodes, router.nodes.parents()
+    on_paths, above = np.zeros(len(nodes), bool), leaves
+    while len(above := above[above > 0]) and np.count_nonzero(on_paths) <= _MOST_NODES_BY_COLUMNS:
+        on_paths[above], above = True, parents[above]
+    if np.count_nonzero(on_paths) > _MOST_NODES_BY_COLUMNS:
+        return None
+
+    reaches = {0: np.ones(len(block.labels), bool)}
+    splits = np.unique(parents[on_paths])
+    for split in splits[np.argsort(nodes.depth[splits])].tolist():
+        feature, is_here = nodes.feature[split], reaches.pop(split)
+        if (branch := router.branches(split, block.codes[feature], layout.widths[feature])) is None:
+            return None
+        for child in np.flatnonzero(on_paths & (parents == split)).tolist():
+            reaches[child] = is_here & (branch == child - int(nodes.first_child[split]))
+    by_leaf = [np.flatnonzero(reaches[leaf]) for leaf in leaves.tolist()]
+    rows = np.concatenate(by_leaf)
+    weight = None if block.frequencies is None else block.frequencies.take(rows)
+    return Instances(rows, leaves.repeat(list(map(len, by_leaf))), weight)

@@ -16,7 +16,8 @@ from sparktree.core.router import Router
 from sparktree.core.routing import BLEND, Instances, descend
 from sparktree.data.block import Block
 from sparktree.learn.count.arrivals import LEAST_BATCH_INSTANCES, at_nodes, at_root
-from sparktree.learn.count.histogram import Histogram, HistogramBuilder, positions_in
+from sparktree.learn.count.counters import counter_for
+from sparktree.learn.count.histogram import Histogram, positions_in
 from sparktree.learn.count.layout import Layout
 from sparktree.learn.count.node_counts import NodeCounts, count_visits
 from sparktree.learn.count.rows import Batch, Work
@@ -81,7 +82,9 @@ class MemoryRows:
 
         # The largest go first, so that the last tasks are short.
         roots = roots[np.argsort(-nodes.rows[roots], kind="stable")]
-        tasks = [roots[task] for task in pack(nodes.rows[roots], self._fair_share(nodes.rows[roots].sum()))]
+        tasks = [
+            roots[task] for task in pack(nodes.rows[roots], self._fair_share(nodes.rows[roots].sum()) / 2)
+        ]
         finished = self._workers.run((self.block, stopped), partial(_finish_some, nodes, layout, work), tasks)
         nodes.graft(*zip(tasks, finished, strict=True))
 
@@ -108,9 +111,9 @@ class _MemoryBatch:
 
     def counts(self, some: Array) -> Iterator[Histogram]:
         layout, keys = self._rows.layout, self._keys[positions_in(self.nodes, some)]
-        builder = HistogramBuilder(self._rows.block, self._instances, some, layout, keys)
+        counter = counter_for(self._rows.block, self._instances, some, layout, keys)
         for features in layout.alike_features(len(some)):
-            yield from builder.count(features)
+            yield from counter.count(features)
 
     def batches(self, nodes: Nodes, frontier: Array) -> list[Batch]:
         """Moves this batch's instances one level down, and divides `frontier` into the next batches.
