@@ -15,7 +15,7 @@ _DELAY_SECONDS = 1.0
 @contextmanager
 def progress(title: str, unit: str) -> Iterator[Show]:
     """Shows a progress bar until the block ends, and gives the function that moves it."""
-    if not _is_watched() or not find_spec("tqdm"):
+    if not shows_bars():
         yield lambda done, total: None
         return
     from tqdm import tqdm
@@ -29,5 +29,7 @@ def progress(title: str, unit: str) -> Iterator[Show]:
         yield show
 
 
-def _is_watched() -> bool:
-    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+def shows_bars() -> bool:
+    """Tells whether anyone would see a bar, and so whether progress is worth measuring."""
+    is_watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    return is_watched and find_spec("tqdm") is not None

@@ -117,7 +117,7 @@ class Router:
         """Repeats `step` until each instance stops, and returns the node at which it does.
 
         That is a leaf, a split that blends the row, or a split with no branch for the row's category.
-        If the caller knows `most_steps`, the last step, which would only show that all have stopped, is saved.
+        Knowing `most_steps` saves the last step, which would only show that all have stopped.
         """
         if codes.shape[1] * len(self.nodes) <= _FEW_PAIRS:
             return self._slide_few(codes, instances)

@@ -36,7 +36,9 @@ def _may_hold_nan_or_minus_zero(column: pa.Array) -> bool:
     """Reads the values in place, with whatever lies under the nulls, because a copy costs far more."""
     width = column.type.bit_width // 8
     stored = np.frombuffer(column.buffers()[1], f"f{width}", len(column), column.offset * width)
-    return bool(np.isnan(stored).any() or (np.signbit(stored) & (stored == 0)).any())
+    # A NaN makes the least value NaN, and -0.0 has the bits of the least integer.
+    bits = stored.view(f"i{width}")
+    return bool(np.isnan(stored.min()) or bits.min() == np.iinfo(bits.dtype).min)
 
 
 def to_numbers(column: pa.Array) -> Array:
@@ -47,7 +49,12 @@ def to_numbers(column: pa.Array) -> Array:
         # Arrow's direct cast can miss the nearest double; its text parser does not.
         column = column.cast(pa.string()).cast(pa.float64())
     wide = pa.float64() if pa.types.is_floating(column.type) else pa.int64()
-    return pc.fill_null(column.cast(wide), 0).to_numpy()
+    return with_nulls_as(0, column.cast(wide))
+
+
+def with_nulls_as(number: int, column: pa.Array) -> Array:
+    """Returns a column of numbers as a NumPy array. It is copied only if it has nulls to replace."""
+    return (pc.fill_null(column, number) if column.null_count else column).to_numpy()
 
 
 def to_values(numbers: Sequence[int | float], dtype: str) -> list[Any]:

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from sparktree.core.arrays import Array, is_first, mix, runs
+from sparktree.core.cores import on_all_cores
 from sparktree.core.dtypes import TIMES
 from sparktree.core.spec import Feature
 from sparktree.core.values import check_years, to_numbers
@@ -103,7 +104,7 @@ class ColumnScan:
         """Returns a summary of each feature, and then for regression one of the label."""
         (missing, unlike_label), sample = merged[len(self.columns)], merged[len(self.columns) + 1]
         is_label = (unlike_label == 0) & (missing < population)
-        sampled, gives_away = dict(self._read_sample(sample, merged)), self._give_label_away(sample)
+        sampled, gives_away = self._read_sample(sample, merged), self._give_label_away(sample)
         summaries = []
         for at in range(len(self.columns)):
             distinct, rows, changes = sampled.get(at, (None, np.zeros(0), []))
@@ -122,11 +123,12 @@ class ColumnScan:
         few.add(merged[len(self.columns) + 1].rows)
         return bool(np.count_nonzero(few.rows.copies > 1) > _MANY_COPIED * len(few.rows.copies))
 
-    def _read_sample(self, sample: Sample, merged: Mapping[int, Any]) -> Iterator[tuple[int, Any]]:
-        """Yields the sampled values, their rows and the sharp changes of each column that needs bins."""
+    def _read_sample(self, sample: Sample, merged: Mapping[int, Any]) -> dict[int, Any]:
+        """Finds the sampled values, their rows and the sharp changes of each column that needs bins."""
         rows, weights, regression = sample.rows, sample.weights(), self.description.regression
         groups = label_groups(self._labels(rows), regression)
-        for at in self._columns_to_bin(merged):
+
+        def read(at: int) -> tuple[Distinct, Array, list[tuple[Any, Any]]]:
             known, values = rows.column(at, self.columns[at].family in {"integer", *TIMES})
             order = np.argsort(values)
             if not is_first(values[order]).all():  # The quicker sort orders equal values by the processor.
@@ -135,7 +137,10 @@ class ColumnScan:
             starts, _ = runs(values)
             copies, stood_for = (np.add.reduceat(each[known], starts) for each in (rows.copies, weights))
             changes = sharp_changes(values, groups[known], self.bins)
-            yield at, (Distinct(pa.array(values[starts]), copies), stood_for, changes)
+            return Distinct(pa.array(values[starts]), copies), stood_for, changes
+
+        columns = self._columns_to_bin(merged)
+        return dict(zip(columns, on_all_cores(read, columns), strict=True))
 
     def _columns_to_bin(self, merged: Mapping[int, Any]) -> list[int]:
         return [at for at in self.numeric if merged[at] is None or 0 < self.bins < len(merged[at].values)]

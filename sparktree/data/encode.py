@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from sparktree.core.arrays import Array
 from sparktree.core.binning import Bins
-from sparktree.core.values import to_numbers
+from sparktree.core.values import to_numbers, with_nulls_as
 from sparktree.data.pieces import TablePiece
 from sparktree.data.vocabulary import positions_of
 
@@ -48,8 +48,8 @@ def category_codes(values: pa.Array, categories: pa.Array) -> Array:
     dtype = np.min_scalar_type(len(categories))
     if pa.types.is_dictionary(values.type):
         by_position = np.append(category_codes(values.dictionary, categories), 0).astype(dtype)
-        return by_position.take(positions_of(values))
-    return (pc.fill_null(pc.index_in(values, categories), -1).to_numpy() + 1).astype(dtype)
+        return by_position.take(positions_of(values), mode="wrap")
+    return (with_nulls_as(-1, pc.index_in(values, categories)) + 1).astype(dtype)
 
 
 def code_type(codebooks: Sequence[Codebook]) -> np.dtype:

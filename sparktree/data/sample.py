@@ -10,14 +10,14 @@ stratum keeps some rows of its own, so that a rare class and the largest labels 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from sparktree.core.arrays import Array, mix, runs
-from sparktree.core.values import to_numbers
+from sparktree.core.values import to_numbers, with_nulls_as
 from sparktree.data.copies import absorb
 from sparktree.data.pieces import is_known
 from sparktree.data.vocabulary import positions_of
@@ -61,38 +61,65 @@ class Sample:
     def __init__(self, columns: int, size: int, share: float = 1.0) -> None:
         self._size, self._share = size, share
         nothing = np.zeros(0, np.uint64)
-        #: In ascending order of hash.
-        self.rows = SampledRows(nothing, nothing, np.zeros(0), np.zeros((columns, 0), np.uint64))
+        self._kept = SampledRows(nothing, nothing, np.zeros(0), np.zeros((columns, 0), np.uint64))
+        #: Rows that may belong. They wait until there are enough to be worth sorting all the rows again.
+        self._waiting: list[SampledRows] = []
+        self._limits = self._find_limits()
+
+    @property
+    def rows(self) -> SampledRows:
+        """The sample so far, in ascending order of hash."""
+        self._settle()
+        return self._kept
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Drops the rows that do not belong before the sample is sent anywhere."""
+        self._settle()
+        return vars(self)
 
     def draw(self, columns: Sequence[pa.Array], strata: Array, frequencies: Array | None) -> None:
         """Adds some rows of the table, given as columns. Numbers and times must be int64 or float64."""
         bits = [bits_of(column) for column in columns]
         hashes = mix(absorb(mix(strata), bits))
         # An empty sample takes every row, so a few rows go first, to set limits that spare moving the rest.
-        first = 0 if len(self.rows.hashes) else self._size // 4
+        first = 0 if len(self._kept.hashes) else self._size // 4
         for start, stop in ((0, first), (first, len(hashes))):
             drawn = start + np.flatnonzero(hashes[start:stop] <= self._highest_hashes(strata[start:stop]))
             copies = np.ones(len(drawn)) if frequencies is None else frequencies[drawn]
             self.add(
-                SampledRows(hashes[drawn], strata[drawn], copies, np.stack([each[drawn] for each in bits]))
+                SampledRows(
+                    hashes[drawn], strata[drawn], copies, np.stack([each.take(drawn) for each in bits])
+                )
             )
 
     def add(self, rows: SampledRows) -> None:
         """Adds the rows of another sample, or any others, and keeps only those that belong."""
-        if not len(rows.hashes):
+        if len(rows.hashes):
+            self._waiting.append(rows)
+        if sum(len(each.hashes) for each in self._waiting) >= len(self._kept.hashes) // 2:
+            self._settle()
+
+    def _settle(self) -> None:
+        """Merges the waiting rows into the sample, and drops all that no longer belong."""
+        if not self._waiting:
             return
-        both = SampledRows(*(np.concatenate(each, axis=-1) for each in zip(self.rows, rows, strict=True)))
+        both = SampledRows(
+            *(np.concatenate(each, axis=-1) for each in zip(self._kept, *self._waiting, strict=True))
+        )
+        self._waiting = []
         order = np.argsort(both.hashes)
         starts, _ = runs(both.hashes[order])
         distinct, copies = order[starts], np.add.reduceat(both.copies[order], starts)
         # The limits are worked out before the bits are moved, since most rows are about to be dropped.
-        self.rows = SampledRows(both.hashes[distinct], both.strata[distinct], copies, both.bits[:0])
-        kept = np.flatnonzero(self.rows.hashes <= self._highest_hashes(self.rows.strata))
-        self.rows = both.take(distinct[kept])._replace(copies=copies[kept])
+        self._kept = SampledRows(both.hashes[distinct], both.strata[distinct], copies, both.bits[:0])
+        self._limits = self._find_limits()
+        kept = np.flatnonzero(self._kept.hashes <= self._highest_hashes(self._kept.strata))
+        self._kept = both.take(distinct[kept])._replace(copies=copies[kept])
 
     @property
     def is_full(self) -> bool:
         """Whether a higher `share` would have given the same sample."""
+        self._settle()
         return self._share == 1 or self._highest_hash < self._share * _EVERY_HASH
 
     def weights(self) -> Array:
@@ -102,20 +129,27 @@ class Sample:
     @property
     def _highest_hash(self) -> float:
         """Of the rows that are kept whatever their stratum."""
-        hashes = self.rows.hashes
+        hashes = self._kept.hashes
         last = float(hashes[self._size - 1]) if len(hashes) >= self._size else _EVERY_HASH
         return min(last, self._share * _EVERY_HASH)
 
-    def _highest_hashes(self, strata: Array) -> Array:
-        """Returns the highest hash with which a row of each of these strata belongs in the sample."""
-        by_stratum = np.argsort(self.rows.strata, kind="stable")
-        starts, lengths = runs(self.rows.strata[by_stratum])
+    def _find_limits(self) -> tuple[pa.Array, Array]:
+        """Returns the strata that have filled their quota, and the highest hash that each still takes.
+
+        One more limit comes last, for all the other strata, which take every row.
+        """
+        rows = self._kept
+        by_stratum = np.argsort(rows.strata, kind="stable")
+        starts, lengths = runs(rows.strata[by_stratum])
         quota = max(1, int(self._size * _STRATA_SHARE / max(len(starts), 1)))
         last_rows = by_stratum[starts[lengths >= quota] + quota - 1]
-        # A stratum that has not filled its quota takes every row, and its limit comes last.
-        limits = np.append(np.maximum(self.rows.hashes[last_rows], self._highest_hash), _EVERY_HASH)
-        position = pc.index_in(pa.array(strata), pa.array(self.rows.strata[last_rows]))
-        return limits.take(pc.fill_null(position, len(last_rows)).to_numpy())
+        limits = np.append(np.maximum(rows.hashes[last_rows], self._highest_hash), _EVERY_HASH)
+        return pa.array(rows.strata[last_rows]), limits
+
+    def _highest_hashes(self, strata: Array) -> Array:
+        """Returns the highest hash with which a row of each of these strata belongs, as of the last merge."""
+        filled, limits = self._limits
+        return limits.take(with_nulls_as(len(filled), pc.index_in(pa.array(strata), filled)), mode="wrap")
 
 
 def strata_of_numbers(labels: Array) -> Array:
@@ -126,7 +160,7 @@ def strata_of_numbers(labels: Array) -> Array:
 def bits_of(column: pa.Array) -> Array:
     """Gives each row 64 bits that depend only on its value. Those of an int64 or a float64 are its own."""
     if pa.types.is_dictionary(column.type):
-        return np.append(bits_of(column.dictionary), _NULL).take(positions_of(column))
+        return np.append(bits_of(column.dictionary), _NULL).take(positions_of(column), mode="wrap")
     if pa.types.is_string(column.type):
         bits = _text_hashes(column)
     elif column.type in (pa.int64(), pa.float64()):

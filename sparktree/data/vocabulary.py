@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sparktree.core.arrays import Array
+from sparktree.core.values import with_nulls_as
 from sparktree.data.limits import MAX_VOCABULARY_BYTES
 
 
@@ -23,6 +24,8 @@ class Distinct(NamedTuple):
     @classmethod
     def of(cls, column: pa.Array, frequencies: Array | None = None) -> Distinct:
         """Counts the values that are not null, each row by its frequency."""
+        if column.type == pa.int64() and (narrow := cls._of_narrow_range(column, frequencies)):
+            return narrow
         is_encoded = pa.types.is_dictionary(column.type)
         encoded = column if is_encoded else pc.dictionary_encode(column)
         size = len(encoded.dictionary)
@@ -31,6 +34,18 @@ class Distinct(NamedTuple):
             return cls(encoded.dictionary, counts)
         # A dictionary from elsewhere may hold a value that no row has, or one value twice.
         return cls.of(encoded.dictionary.filter(pa.array(counts > 0)), counts[counts > 0])
+
+    @classmethod
+    def _of_narrow_range(cls, column: pa.Array, frequencies: Array | None) -> Distinct | None:
+        """Counts whole numbers without hashing them. Returns None if they lie far apart, or have nulls."""
+        if column.null_count or not len(column):
+            return None
+        numbers = column.to_numpy()
+        if int(numbers.max()) - (lowest := int(numbers.min())) > len(numbers):
+            return None
+        counts = np.bincount(numbers - lowest, frequencies)
+        present = np.flatnonzero(counts)
+        return cls(pa.array(present + lowest), counts[present].astype(np.float64))
 
     def sorted(self) -> Distinct:
         """Returns the same, in ascending order of value."""
@@ -46,7 +61,7 @@ class Distinct(NamedTuple):
 
 def positions_of(encoded: pa.DictionaryArray) -> Array:
     """Returns each row's position in the dictionary. That of a null is just past its end."""
-    return pc.fill_null(encoded.indices.cast(pa.int32()), len(encoded.dictionary)).to_numpy()
+    return with_nulls_as(len(encoded.dictionary), encoded.indices.cast(pa.int64()))
 
 
 class DistinctTotal:

@@ -5,9 +5,15 @@ Spark's Arrow writer measures every column again after each row, so few columns 
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+
+from sparktree.core.values import in_one_piece
+
+Values: TypeAlias = pa.Array | pa.ChunkedArray
 
 #: Fewer columns of one type cross faster apart than in an array.
 _WORTH_AN_ARRAY = 3
@@ -22,16 +28,33 @@ def group_by_type(dtypes: Sequence[str | None]) -> list[list[int]]:
     return arrays + [[at] for group in by_type.values() if len(group) < _WORTH_AN_ARRAY for at in group]
 
 
-def cells_of(group: Sequence[int], received: pa.Array) -> pa.Array:
+def cells_of(group: Sequence[int], received: Values) -> Values:
     """Returns the values that crossed for one group, row after row."""
-    return received.flatten() if len(group) > 1 else received
+    return pc.list_flatten(received) if len(group) > 1 else received
 
 
-def unpack(groups: Sequence[Sequence[int]], cells: Sequence[pa.Array]) -> list[pa.Array]:
+def unpack(groups: Sequence[Sequence[int]], cells: Sequence[Values]) -> list[pa.Array]:
     """Turns each group's cells into columns again, and returns them all in their first order."""
     columns = {
-        at: own.take(np.arange(offset, len(own), len(group))) if len(group) > 1 else own
+        at: column
         for group, own in zip(groups, cells, strict=True)
-        for offset, at in enumerate(group)
+        for at, column in zip(group, _columns_of(own, len(group)), strict=True)
     }
     return [columns[at] for at in sorted(columns)]
+
+
+def _columns_of(cells: Values, width: int) -> list[pa.Array]:
+    """Returns the columns of rows that lie end to end, with so many cells each."""
+    if width == 1:
+        return [in_one_piece(cells)]
+    if pa.types.is_dictionary(cells.type):
+        cells = in_one_piece(cells)
+        by_column = _columns_of(cells.indices, width)
+        return [pa.DictionaryArray.from_arrays(each, cells.dictionary, safe=False) for each in by_column]
+    if cells.null_count or not (pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type)):
+        cells = in_one_piece(cells)
+        return [cells.take(np.arange(offset, len(cells), width)) for offset in range(width)]
+    # NumPy turns rows into columns several times as fast, and joins the batches on the way.
+    batches = [each.to_numpy().reshape(-1, width).T for each in getattr(cells, "chunks", [cells])]
+    columns = np.empty((width, len(cells) // width), batches[0].dtype)
+    return list(map(pa.array, np.concatenate(batches, axis=1, out=columns)))

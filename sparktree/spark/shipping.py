@@ -17,6 +17,7 @@ from sparktree.core.coding import Coder, code_columns
 from sparktree.core.fitted import FITTED_KINDS, FittedModel
 from sparktree.core.nodes import UNSEEN
 from sparktree.core.spec import Feature
+from sparktree.core.values import with_nulls_as
 from sparktree.spark.columns import feature_columns, text_hashes
 from sparktree.spark.compat import share_model
 
@@ -76,5 +77,4 @@ def _with_coders(spark: SparkSession, model: FittedModel) -> tuple[FittedModel, 
 
 def _position_among(known: pa.Array, hashes: pa.Array) -> Array:
     """Returns each hash's code, which is its position in `known`, where a null comes first, or UNSEEN."""
-    positions = pc.index_in(hashes, known)
-    return (pc.fill_null(positions, UNSEEN) if positions.null_count else positions).to_numpy()
+    return with_nulls_as(UNSEEN, pc.index_in(hashes, known))

@@ -37,10 +37,24 @@ def test_a_forest_of_small_or_large_trees(monkeypatch, depth, missing):
         replace(random_tree(seed, SOME, LABELS[2], depth, missing=missing), smoothing=0) for seed in range(7)
     ]
     forest = forest_of(*trees)
-    assert bool(not forest.blends and forest.scorer._masks) == (
-        depth == 0 or (depth < 8 and missing == "branch")
-    )
+    assert forest.blends or forest.scorer._masks
+    assert forest.scorer._are_small == (depth < 8)
     assert_scores_as_by_hand(forest, trees, rows=40)
+
+
+@pytest.mark.parametrize("lookup_cost", [0, 1e9])
+def test_large_trees_with_and_without_masks_for_their_tops(monkeypatch, lookup_cost):
+    monkeypatch.setattr(scoring, "_LOOKUP_COST", lookup_cost)
+    monkeypatch.setattr(scoring, "_MASKS_AT_ONCE", 100)
+    monkeypatch.setattr(scoring, "_INSTANCES_AT_ONCE", 300)
+    trees = [
+        replace(random_tree(depth, SOME, LABELS[2], depth, missing="branch"), smoothing=0)
+        for depth in (9, 0, 2, 5, 8)
+    ]
+    forest = forest_of(*trees)
+    assert bool(forest.scorer._masks) == (lookup_cost == 0)
+    assert not forest.scorer._are_small
+    assert_scores_as_by_hand(forest, trees)
 
 
 def test_masks_have_room_for_64_leaves():

@@ -4,9 +4,13 @@ These are the quick scorers. tests/engines runs every case on Spark, PostgreSQL 
 tests/mlflow on MLflow's oldest and newest releases.
 """
 
+import pytest
+
 from tests.laws.cases import SHAPES, every_case, every_model, trained
 from tests.support import engines
 from tests.support.random_trees import with_awkward_rows
+from tests.support.tables import mixed_table
+from tests.support.training import fit
 
 
 @every_case(shapes=["rare class", "number, nulls"])
@@ -24,3 +28,14 @@ def test_transform_the_column_and_sql_agree_on_spark(spark, kind):
     engines.assert_udf_agrees(model, rows, df)
     engines.assert_column_agrees(model, rows, df)
     engines.assert_agrees(model, rows, *engines.select_from(df, [model.to_sql()]))
+
+
+@pytest.mark.parametrize("in_jvm", [False, True])
+@pytest.mark.parametrize("kind", ["auto", "c45", "id3", "cart"])
+def test_a_small_tree_scores_alike_in_the_jvm_and_in_the_udf(spark, monkeypatch, kind, in_jvm):
+    """Training meets no null here, so the JVM takes even the trees that blend the nulls that they score."""
+    monkeypatch.setattr("sparktree.spark.small_trees.compiles_lambdas", lambda _: in_jvm)
+    table = mixed_table(3, 300, missing=0, regression=kind == "cart")
+    model = fit(table, algorithm=kind, regression=kind == "cart", pruning="none")
+    rows = with_awkward_rows(model, table[:100], 300)
+    engines.assert_udf_agrees(model, rows, spark.createDataFrame(rows))

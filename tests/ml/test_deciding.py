@@ -25,6 +25,7 @@ def predictions(scored):
 def test_a_param_map_decides_and_shares_the_models_broadcast(model, rows, monkeypatch):
     sent, broadcast = [], SparkContext.broadcast
     monkeypatch.setattr(SparkContext, "broadcast", lambda *given: sent.append(1) or broadcast(*given))
+    model.setLeafCol("leaf")  # Only the UDF gives this, on every Spark.
     assert predictions(model.transform(rows, {model.costMatrix: {"yes": {"no": 20}}})) == ["yes"] * 3
     assert predictions(model.transform(rows, {model.threshold: 0.3})) == ["no", "yes", "yes"]
     assert predictions(model.transform(rows)) == ["no", "no", "yes"]

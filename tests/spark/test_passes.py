@@ -35,6 +35,20 @@ def test_passes_and_finishing_grow_the_tree_that_memory_grows(
     )
 
 
+@pytest.mark.parametrize(("algorithm", "regression"), [("auto", False), ("c45", False), ("cart", True)])
+def test_a_table_whose_codes_are_collected_grows_the_tree_that_memory_grows(
+    spark, said, monkeypatch, as_on_a_cluster, algorithm, regression
+):
+    table = mixed_table(7, 600, missing=0.05 * (algorithm == "auto"), regression=regression)
+    expected = fit(table, algorithm=algorithm, regression=regression).to_json()
+    monkeypatch.setattr("sparktree.spark.encoding.SMALL_ROWS", 0)
+    monkeypatch.setattr("sparktree.learn.count.memory._WORTH_THREADS", 0)
+    estimator = (TreeRegressor if regression else TreeClassifier)(algorithm=algorithm)
+
+    assert estimator.fit(spark.createDataFrame(table).repartition(3)).tree.to_json() == expected
+    assert "Level 0" not in said.text
+
+
 def test_finishing_off_and_a_tiny_budget_change_nothing(spark, distributed):
     table = mixed_table(5, missing=0)
     df, estimator = spark.createDataFrame(table), TreeClassifier(algorithm="cart", maxDepth=2)

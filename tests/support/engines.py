@@ -75,6 +75,8 @@ def assert_udf_agrees(model, table, df):
     outputs = ["prediction", *["probabilities"] * bool(model.classes), *["leaf"] * (model.kind == "tree")]
     names = {output: f"its {output}" for output in outputs}
     _assert_scored(model, table, score(df, model, names).select(*names.values()).toArrow())
+    if names.pop("leaf", None):  # Asked for no leaf, a new Spark walks a small tree without the UDF.
+        assert_agrees(model, table, *_lists(score(df, model, names).select(*names.values()).toArrow()))
 
 
 def _assert_scored(model, table, scored):

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from pyspark import inheritable_thread_target
 from pyspark.sql import SparkSession
 
-from sparktree.progress import progress
+from sparktree.progress import progress, shows_bars
 from sparktree.spark.compat.session import is_connect, server_version
 
 Result = TypeVar("Result")
@@ -33,7 +33,8 @@ def run_job(spark: SparkSession, title: str, action: Callable[[], Result]) -> Re
         running = thread.submit(jobs.tagged(action))
         try:
             while not wait([running], _POLL_SECONDS).done and not interrupted.is_set():
-                show(*jobs.count_tasks())
+                if shows_bars():
+                    show(*jobs.count_tasks())
         finally:
             while not running.done():  # Again and again, since the action may not have started its job yet.
                 jobs.cancel()

@@ -1,6 +1,7 @@
 """Looks into the JVM's plan of a DataFrame, to find the columns that come unchanged from Parquet files."""
 
 import json
+import uuid
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -102,14 +103,27 @@ def _file_scan(df: DataFrame) -> FileScan | None:
 
 def _names_in_scan(top: Any, leaf: Any) -> list[str | None]:
     """Gives the name under which the scan reads each column of the result, or None if it does not."""
-    scanned = {each.exprId().id(): each.name() for each in _items(leaf.output())}
-    is_projected = _class_of(top) == f"{_EXECUTION}.ProjectExec"
-    names = []
-    for column in _items(top.projectList() if is_projected else top.output()):
+    # A column prints as its name and a number that no other has, as in age#12.
+    scanned = {printed: printed.rpartition("#")[0] for printed in _printed(leaf.output())}
+    columns = top.projectList() if _class_of(top) == f"{_EXECUTION}.ProjectExec" else top.output()
+
+    def renamed(column: Any) -> str | None:
         inner = column.child() if _class_of(column) == f"{_EXPRESSIONS}.Alias" else column
-        is_copied = _class_of(inner) == f"{_EXPRESSIONS}.AttributeReference"
-        names.append(scanned.get(inner.exprId().id()) if is_copied else None)
-    return names
+        return (
+            scanned.get(inner.toString())
+            if _class_of(inner) == f"{_EXPRESSIONS}.AttributeReference"
+            else None
+        )
+
+    return [
+        scanned.get(printed) or renamed(columns.apply(at)) for at, printed in enumerate(_printed(columns))
+    ]
+
+
+def _printed(expressions: Any) -> list[str]:
+    """Returns each expression's text, by one call to the JVM. A call for each is slow on a wide table."""
+    separator = uuid.uuid4().hex
+    return expressions.mkString(separator).split(separator) if expressions.nonEmpty() else []
 
 
 def _parquet_or_delta(scan: Any) -> FileScan | None:

@@ -77,7 +77,7 @@ class Transfer:
         return f"array({', '.join(map(sent.format, group))})" if len(group) > 1 else sent.format(*group)
 
     def _unpack(self, packed: pa.Table) -> pa.Table:
-        cells = map(as_text, map(cells_of, self._groups, map(in_one_piece, packed.columns)))
+        cells = map(as_text, map(cells_of, self._groups, packed.columns))
         encoded = [pc.dictionary_encode(each) if pa.types.is_string(each.type) else each for each in cells]
         return pa.table({f"c{at}": _compact(each) for at, each in enumerate(unpack(self._groups, encoded))})
 
@@ -86,11 +86,12 @@ def _compact(values: pa.Array) -> pa.Array:
     """Shrinks a column of text to its own part of the dictionary, and to the narrowest indices."""
     if not pa.types.is_dictionary(values.type):
         return values
-    own = pc.dictionary_encode(values.indices)
-    narrowest = pa.from_numpy_dtype(np.min_scalar_type(-1 - len(own.dictionary)))
-    return pa.DictionaryArray.from_arrays(
-        own.indices.cast(narrowest), values.dictionary.take(own.dictionary), safe=False
-    )
+    indices, dictionary = values.indices, values.dictionary
+    if len(dictionary) > np.iinfo(np.int8).max:  # A smaller dictionary costs less than picking from it would.
+        own = pc.dictionary_encode(indices)
+        indices, dictionary = own.indices, dictionary.take(own.dictionary)
+    narrowest = pa.from_numpy_dtype(np.min_scalar_type(-1 - len(dictionary)))
+    return pa.DictionaryArray.from_arrays(indices.cast(narrowest), dictionary, safe=False)
 
 
 def _checksum(column: pa.Array | pa.ChunkedArray) -> int:

@@ -9,14 +9,16 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 from pyspark.sql import DataFrame
 
-from sparktree.core.arrays import Array, starts_of
+from sparktree.core.arrays import Array
 from sparktree.core.dtypes import TIMES
 from sparktree.core.errors import SparktreeError
 from sparktree.core.values import in_one_piece
@@ -24,6 +26,7 @@ from sparktree.data.schema import TableColumn
 from sparktree.spark.columns import text_hashes
 from sparktree.spark.compat import FileScan, FileSplit, tasks_for_bytes
 from sparktree.spark.passes import OTHER_ROWS, Partitions, Passes, Receipt
+from sparktree.spark.sources.cursor import RowCursor
 from sparktree.spark.sources.jvm import Transfer
 from sparktree.spark.sources.parquet import ParquetFiles, footer_checksum
 from sparktree.spark.sources.schema import plainly_named
@@ -105,35 +108,18 @@ class _Reader:
 
     def fetch(self, parts: Iterator[_FileRows]) -> Iterator[pa.Table]:
         """Adds the stored columns to the computed ones."""
-        for part in parts:
-            with self.files.open(part.split) as file:
-                if footer_checksum(file) != part.footer:
+        for (split, footer), of_file in groupby(parts, attrgetter("split", "footer")):
+            with self.files.open(split) as file:
+                if footer_checksum(file) != footer:
                     raise SparktreeError(OTHER_ROWS)
-                done = 0
-                for stored in self._rows_at(file, part):
-                    arrays = dict(
-                        zip(self.computed, part.computed.slice(done, len(stored)).columns, strict=True)
-                    )
-                    arrays |= {at: stored[column.name] for at, column in self.files.columns.items()}
-                    yield pa.table({f"c{at}": arrays[at] for at in sorted(arrays)})
-                    done += len(stored)
-            if done < len(part.positions):
-                raise NeedsJvm("a file has fewer rows than Spark found there")
+                cursor = RowCursor(file, partial(self.files.batches, file, split))
+                for part in of_file:
+                    yield from self._with_computed(cursor.rows_at(part.positions), part.computed)
 
-    def _rows_at(self, file: pq.ParquetFile, part: _FileRows) -> Iterator[pa.RecordBatch]:
-        """Yields the part's rows in order, and reads no row group that has none of them."""
-        sizes = np.array(
-            [file.metadata.row_group(at).num_rows for at in range(file.num_row_groups)], np.int64
-        )
-        for group, start in enumerate(starts_of(sizes)):
-            wanted = _between(part.positions, start, start + sizes[group]) - start
-            for batch in self.files.batches(file, part.split, group) if len(wanted) else ():
-                rows = _between(wanted, 0, len(batch))
-                is_every_row = np.array_equal(rows, np.arange(len(batch)))
-                yield batch if is_every_row else batch.take(rows)
-                if not len(wanted := wanted[len(rows) :] - len(batch)):
-                    break
-
-
-def _between(ascending: Array, start: int, stop: int) -> Array:
-    return ascending[slice(*np.searchsorted(ascending, [start, stop]))]
+    def _with_computed(self, batches: Iterator[pa.RecordBatch], computed: pa.Table) -> Iterator[pa.Table]:
+        done = 0
+        for stored in batches:
+            arrays = dict(zip(self.computed, computed.slice(done, len(stored)).columns, strict=True))
+            arrays |= {at: stored[column.name] for at, column in self.files.columns.items()}
+            yield pa.table({f"c{at}": arrays[at] for at in sorted(arrays)})
+            done += len(stored)
