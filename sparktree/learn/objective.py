@@ -66,7 +66,11 @@ class Addends(NamedTuple):
         The first amount keeps its lines, one for each class. Each other amount is summed into a single line.
         """
         by_line, *others = tables
-        return np.vstack([by_line, *(each.sum(axis=0) for each in others)]) if others else by_line
+        return (
+            np.vstack([by_line, *(each.sum(axis=0) if self.lines > 1 else each for each in others)])
+            if others
+            else by_line
+        )
 
     def cell_stats(self, cell: Array, cells: int) -> Array:
         """Returns statistics of shape (sums, cells), given the cell that each instance is in."""

@@ -1,6 +1,7 @@
 """What a fit asks of a table, and the roots that it starts from."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -9,6 +10,7 @@ from sparktree.core.arrays import Array
 from sparktree.core.nodes import Nodes
 from sparktree.data.block import Block
 from sparktree.data.profile import Profile
+from sparktree.learn.count.arrivals import at_root
 from sparktree.learn.count.layout import Layout
 from sparktree.learn.count.node_counts import NodeCounts
 from sparktree.learn.count.rows import Rows
@@ -61,12 +63,16 @@ def start_at_root(table: EncodedTable, settings: Settings) -> tuple[Nodes, Layou
     widths = np.array([codebook.width for codebook in profile.codebooks])
     categorical = np.array([feature.categorical for feature in profile.spec.features])
 
-    def layout_for(objective: Objective) -> Layout:
-        return Layout(widths, categorical, objective, settings.budget)
-
     def add_up(objective: Objective) -> Array:
-        leaf = Nodes.leaves(np.ones(1), np.zeros((1, objective.width)), ROOT.copy())
-        return table.rows(layout_for(objective)).tally(leaf).direct[:-1, 0]
+        return table.add_up(partial(_statistics_of, objective)).stats[:, 0]
 
     objective, stats = objective_for(profile, settings, add_up)
-    return objective.leaves(stats[:, None], ROOT.copy()), layout_for(objective)
+    return objective.leaves(stats[:, None], ROOT.copy()), Layout(
+        widths, categorical, objective, settings.budget
+    )
+
+
+def _statistics_of(objective: Objective, block: Block) -> KeyedSums:
+    """Returns the statistics of all of a block's rows, under one key."""
+    instances = at_root(block)
+    return KeyedSums(ROOT, objective.addends(block, instances).cell_stats(instances.node, 1))

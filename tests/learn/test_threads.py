@@ -4,7 +4,7 @@ import pyarrow as pa
 import pytest
 
 from sparktree import Tree
-from sparktree.learn.count import buckets, counters, memory
+from sparktree.learn.count import counters, full_tables, memory
 from tests.support.tables import mixed_table
 
 SETTINGS = {
@@ -30,7 +30,7 @@ def test_three_threads_grow_the_tree_that_one_does(monkeypatch, settings, missin
         (counters, "_WORTH_THREADS", 0),
         (counters, "_MANY_INSTANCES", 1),
         (counters, "_CHUNK", 128),
-        (buckets, "_HAS_QUICK_ADD_AT", has_quick_add_at),
+        (full_tables, "_HAS_QUICK_ADD_AT", has_quick_add_at),
     ]:
         monkeypatch.setattr(module, name, value)
     assert Tree.fit(table, **settings).to_json() == alone.to_json()

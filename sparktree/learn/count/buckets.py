@@ -15,8 +15,6 @@ from sparktree.learn.objective import Addends
 
 #: Up to this many buckets per instance, a full table is quicker than sorting.
 _SPARSITY = 6
-#: `np.add.at` is half as quick again as `np.bincount` from this version on, and far slower before it.
-_HAS_QUICK_ADD_AT = np.lib.NumpyVersion(np.__version__) >= "1.25.0"
 
 
 def suits_a_table(segments: int, bits: int, instances: int, addends: Addends) -> bool:
@@ -45,19 +43,6 @@ def count_buckets(buckets: Array, segments: Array, bits: int, addends: Addends) 
         return filled_cells(addends.add_up(buckets, len(segments) << bits), segments, bits, addends)
     cells, stats = _count_by_sorting(buckets, len(segments) << bits, addends)
     return KeyedSums(_keys(cells, segments, bits), stats)
-
-
-def add_at(table: Array, buckets: Array, amounts: Array | None) -> None:
-    """Adds each amount, or else 1, to its bucket of the table."""
-    if not _HAS_QUICK_ADD_AT:
-        sums = np.bincount(buckets, amounts)
-        table[: len(sums)] += sums
-    elif amounts is None:
-        np.add.at(table, buckets, table.dtype.type(1))
-    else:
-        # `np.add.at` is 40 times as slow unless the amounts have NumPy's own float64 type. An array that was
-        # unpickled, as every block in a Spark task is, has only a copy of that type until it is viewed.
-        np.add.at(table, buckets, amounts.astype(np.float64, copy=False).view(np.float64))
 
 
 def filled_cells(table: Array, segments: Array, bits: int, addends: Addends) -> KeyedSums:

@@ -13,7 +13,8 @@ from sparktree.core.arrays import Array, ranges, runs, starts_of
 from sparktree.core.cores import free_cores, on_all_cores, row_ranges
 from sparktree.core.routing import Instances
 from sparktree.data.block import Block
-from sparktree.learn.count.buckets import add_at, count_buckets, filled_cells, first_buckets, suits_a_table
+from sparktree.learn.count.buckets import count_buckets, filled_cells, first_buckets, suits_a_table
+from sparktree.learn.count.full_tables import FullTables
 from sparktree.learn.count.histogram import Histogram, positions_in
 from sparktree.learn.count.layout import Layout
 from sparktree.learn.draws import draw_features
@@ -101,19 +102,16 @@ class Counter:
         It counts a chunk of the instances at a time, which stays in the cache while each reader has its turn.
         """
         addends, cells = self._addends, self._nodes << bits
-        # Plain counts fit half the bytes, and a smaller table stays in the cache for longer.
-        dtype = np.int32 if all(each is None for each in addends.amounts) else np.float64
-        tables = np.zeros((len(addends.amounts), addends.lines, len(readers), cells), dtype)
+        tables = FullTables(addends.amounts, addends.lines * len(readers) * cells)
         for chunk in row_ranges(len(self._rows), _CHUNK):
             own, first = addends.select(itemgetter(chunk)), self._position[chunk] << bits
             if own.line is not None:
                 first += own.line * (len(readers) * cells)
-            buckets = np.empty_like(first)
+            buckets, amounts = np.empty_like(first), tables.paired(own.amounts)
             for at, read in enumerate(readers):
                 np.add(first, read(chunk), out=buckets)
-                for table, amount in zip(tables, own.amounts, strict=True):
-                    add_at(table.reshape(-1)[at * cells :], buckets, amount)
-        return addends.stack(tables.reshape(len(tables), addends.lines, -1))
+                tables.add(at * cells, buckets, amounts)
+        return addends.stack(each.reshape(addends.lines, -1) for each in tables.sums())
 
     def _count_few(self, features: Array, bits: int) -> Histogram:
         """Counts several features by the same NumPy calls, whose fixed cost would otherwise dominate."""
