@@ -28,7 +28,8 @@ class Shape:
     classes: int = 3
     missing: float = 0.0
     seed: int = 0
-    #: What the numbers are: "normal" doubles, skewed whole "counts", or a "ledger" of several types.
+    #: What the numbers are: "normal" doubles, skewed whole "counts", or a "ledger" or "telemetry"
+    #: of several types.
     style: str = "normal"
 
     def fresh(self) -> "Shape":
@@ -70,6 +71,10 @@ class Shape:
         if self.style == "ledger":
             amount, age = np.exp(4 + normal).round(2), (40 + 12 * normal).astype(np.int32)
             return [amount, normal.astype(np.float32), age, np.maximum(normal, 0)][at % 4]
+        if self.style == "telemetry":
+            pressure, share = (1013 + 8 * normal).round(1), (0.5 + np.tanh(normal / 2) / 2).astype(np.float32)
+            sent, level = np.exp(12 + 2 * normal).astype(np.int64), np.rint(2 * normal).astype(np.int16)
+            return [pressure, share, sent, normal**3, level, normal][at % 6]
         return normal
 
     def parquet(self) -> str:
@@ -99,8 +104,9 @@ SHAPES = {
     "numbers": Shape(0, numbers=17, strings=3, classes=2),
     "half-text": Shape(0, numbers=10, strings=10, classes=3),
     "counts": Shape(0, numbers=12, strings=3, classes=2, style="counts"),
-    # Nothing was tuned on this one.
     "ledger": Shape(0, numbers=20, strings=5, classes=2, style="ledger"),
+    # Nothing was tuned on this one.
+    "telemetry": Shape(0, numbers=18, strings=4, classes=2, style="telemetry"),
 }
 
 

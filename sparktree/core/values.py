@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sparktree.core.arrays import Array
+from sparktree.core.decimals import nearest_doubles
 from sparktree.core.dtypes import TIMES, arrow_type, family_of
 from sparktree.core.errors import SparktreeError
 
@@ -46,8 +47,7 @@ def to_numbers(column: pa.Array) -> Array:
     if pa.types.is_date32(column.type):
         column = column.cast(pa.int32())
     elif pa.types.is_decimal(column.type):
-        # Arrow's direct cast can miss the nearest double; its text parser does not.
-        column = column.cast(pa.string()).cast(pa.float64())
+        column = nearest_doubles(in_one_piece(column))
     wide = pa.float64() if pa.types.is_floating(column.type) else pa.int64()
     return with_nulls_as(0, column.cast(wide))
 

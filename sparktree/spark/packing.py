@@ -11,12 +11,25 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sparktree.core.decimals import DIGITS_IN_A_DOUBLE, from_nearest_doubles
+from sparktree.core.dtypes import arrow_type, family_of
 from sparktree.core.values import in_one_piece
 
 Values: TypeAlias = pa.Array | pa.ChunkedArray
 
 #: Fewer columns of one type cross faster apart than in an array.
 _WORTH_AN_ARRAY = 3
+
+
+def crossing_type(dtype: str) -> str:
+    """Returns the SQL type in which values of this type cross. The JVM is seven times as slow with decimals."""
+    is_short_decimal = family_of(dtype) == "decimal" and arrow_type(dtype).precision <= DIGITS_IN_A_DOUBLE
+    return "double" if is_short_decimal else dtype
+
+
+def restored(column: pa.Array, dtype: str) -> pa.Array:
+    """Gives a column that has crossed its own type again."""
+    return column if crossing_type(dtype) == dtype else from_nearest_doubles(column, arrow_type(dtype))
 
 
 def group_by_type(dtypes: Sequence[str | None]) -> list[list[int]]:

@@ -18,12 +18,12 @@ from sparktree.spark.columns import dtypes_of, feature_columns, sql_type
 from sparktree.spark.compat import call_arrow, has_arrow_udf, to_vector
 from sparktree.spark.native import walk_in_jvm
 from sparktree.spark.outputs import Coded, check_outputs, score_batches
-from sparktree.spark.packing import cells_of, group_by_type, unpack
+from sparktree.spark.packing import cells_of, crossing_type, group_by_type, restored, unpack
 from sparktree.spark.shipping import ShippedModel, columns_to_send, is_hashed
 from sparktree.spark.small_trees import answers_by_leaf, is_quicker_in_jvm
 
 #: The types whose columns cross together in arrays.
-_PACKED_TYPES = ("double", "float", "int", "bigint")
+_PACKED_TYPES = ("double", "float", "bigint", "int", "smallint", "tinyint", "boolean", "date", "timestamp")
 
 
 def score(
@@ -81,12 +81,14 @@ def _with_udf_results(
 ) -> DataFrame:
     """Adds helper columns, and last the UDF's struct of these outputs, under this name."""
     shipped, types = ShippedModel(df.sparkSession, model), output_types(model)
-    prepared, inputs, groups = _prepare(df, model, name)
+    columns = columns_to_send(df, model)
+    dtypes = dtypes_of(df, columns)
+    prepared, inputs, groups = _prepare(df, model, columns, dtypes, name)
 
     def score_task(batches: Iterator[list[pa.Array]]) -> Iterator[pa.StructArray]:
         def coded(received: list[pa.Array]) -> Coded:
-            columns = unpack(groups, list(map(cells_of, groups, received)))
-            return shipped.encode(columns, len(received[0])), columns
+            values = list(map(restored, unpack(groups, list(map(cells_of, groups, received))), dtypes))
+            return shipped.encode(values, len(received[0])), values
 
         return score_batches(shipped.get(), map(coded, batches), outputs, contributions_of)
 
@@ -115,7 +117,7 @@ def add_columns(
 
 
 def _prepare(
-    df: DataFrame, model: FittedModel, prefix: str
+    df: DataFrame, model: FittedModel, columns: list[Column], own_types: list[str], prefix: str
 ) -> tuple[DataFrame, list[tuple[Column, str]], list[list[int]]]:
     """Returns `df` with helper columns, the UDF's inputs with their SQL types, and each input's features.
 
@@ -123,8 +125,11 @@ def _prepare(
     arrays are made beforehand, as columns. The last input mentions them all a second time, which keeps Spark
     from inlining them again. It also tells a model of one leaf how many rows there are.
     """
-    columns = columns_to_send(df, model)
-    dtypes = dtypes_of(df, columns)
+    dtypes = list(map(crossing_type, own_types))
+    columns = [
+        each if sent == own else each.cast(sent)
+        for each, sent, own in zip(columns, dtypes, own_types, strict=True)
+    ]
     can_pack = has_arrow_udf(df.sparkSession)  # pandas would make an object of each row's array.
     groups = group_by_type([each if can_pack and each in _PACKED_TYPES else None for each in dtypes])
     inputs, early, mentions = [], {}, []

@@ -130,12 +130,17 @@ def _grow_in_task(grower: _Grower, weights: Array, pool: tuple[Block, Array], tr
     drawn = seen_layout.objective.addends(seen_block, bags).cell_stats(bags.node, len(trees))
     grown = grower.grow(MemoryRows(seen_block, seen_layout, bags), trees, drawn)
 
-    if grower.groups_classes or weights.max() > 1:
-        # The splits were chosen with rare labels too common, or classes in groups. The answers must not be.
-        nodes = grown.nodes
+    if not grower.groups_classes and weights.max() == 1:
+        return grown
+
+    # The splits were chosen with rare labels too common, or classes in groups. The answers must not be.
+    nodes, objective = grown.nodes, layout.objective
+    if isinstance(objective, ClassCounts) and not (objective.weighted or grower.groups_classes):
+        stats = nodes.stats.T * weights[:, None]  # Each line of the statistics is one stratum.
+    else:
         bags = bags._replace(weight=bags.weights() * weights[layout.bagging.strata.of(block.labels)])
-        stats = NodeCounts.of(count_visits(nodes, block, bags, layout.objective), len(nodes)).arrived(nodes)
-        nodes.weight, nodes.stats = layout.objective.weight(stats), stats.T.copy()
+        stats = NodeCounts.of(count_visits(nodes, block, bags, objective), len(nodes)).arrived(nodes)
+    nodes.weight, nodes.stats = objective.weight(stats), stats.T.copy()
     return grown
 
 

@@ -19,7 +19,7 @@ from sparktree.data.schema import TableColumn
 from sparktree.data.vocabulary import positions_of
 from sparktree.spark.columns import as_text, sql_type
 from sparktree.spark.compat import tasks_for
-from sparktree.spark.packing import cells_of, group_by_type, unpack
+from sparktree.spark.packing import cells_of, crossing_type, group_by_type, restored, unpack
 from sparktree.spark.passes import Partitions, Passes, Receipt
 from sparktree.spark.sources.schema import plainly_named
 from sparktree.spark.sources.source import Source
@@ -64,7 +64,7 @@ class Transfer:
     @cached_property
     def _groups(self) -> list[list[int]]:
         """The positions of the columns that cross together. A Vector or an array crosses alone."""
-        return group_by_type([None if each.container else each.dtype for each in self.columns])
+        return group_by_type([None if each.container else crossing_type(each.dtype) for each in self.columns])
 
     def _group_sql(self, group: list[int]) -> str:
         column = self.columns[group[0]]
@@ -72,14 +72,20 @@ class Transfer:
             return f"c{group[0]}"
         # Text crosses as bytes, which is quicker and knows no collation.
         sent = (
-            "binary(string(c{}))" if column.dtype == "string" else f"CAST(c{{}} AS {sql_type(column.dtype)})"
+            "binary(string(c{}))"
+            if column.dtype == "string"
+            else f"CAST(c{{}} AS {sql_type(crossing_type(column.dtype))})"
         )
         return f"array({', '.join(map(sent.format, group))})" if len(group) > 1 else sent.format(*group)
 
     def _unpack(self, packed: pa.Table) -> pa.Table:
         cells = map(as_text, map(cells_of, self._groups, packed.columns))
         encoded = [pc.dictionary_encode(each) if pa.types.is_string(each.type) else each for each in cells]
-        return pa.table({f"c{at}": _compact(each) for at, each in enumerate(unpack(self._groups, encoded))})
+        arrays = [
+            each if column.container else restored(_compact(each), column.dtype)
+            for each, column in zip(unpack(self._groups, encoded), self.columns, strict=True)
+        ]
+        return pa.table({f"c{at}": each for at, each in enumerate(arrays)})
 
 
 def _compact(values: pa.Array) -> pa.Array:
