@@ -22,7 +22,7 @@ _WORTH_AN_ARRAY = 3
 
 
 def crossing_type(dtype: str) -> str:
-    """Returns the SQL type in which values of this type cross. The JVM is seven times as slow with decimals."""
+    """Returns the SQL type in which values of this type cross. The JVM is very slow to send decimals."""
     is_short_decimal = family_of(dtype) == "decimal" and arrow_type(dtype).precision <= DIGITS_IN_A_DOUBLE
     return "double" if is_short_decimal else dtype
 
