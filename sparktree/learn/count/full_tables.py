@@ -53,7 +53,7 @@ class FullTables:
 
     def sums(self) -> list[Array]:
         """Returns each amount's sums, in the order of the amounts."""
-        by_position = {}
+        by_position: dict[int, Array] = {}
         for group, table in zip(self._groups, self._tables, strict=True):
             by_position.update(
                 zip(group, (table.real, table.imag) if len(group) == 2 else (table,), strict=True)
