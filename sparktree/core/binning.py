@@ -75,7 +75,11 @@ class Bins:
 
     @cached_property
     def _next_cuts(self) -> Array:
-        """The cut that ends each position. No number exceeds those of position 0 and of the last."""
+        """The cut at the top of each position's bin.
+
+        Position 0 marks a crowded cell, and the last bin has no top. Both get the highest possible number, so
+        that the comparison never moves a number out of them.
+        """
         highest = np.iinfo(np.int64).max if self._cuts.dtype.kind == "i" else np.inf
         return np.concatenate([[highest], self._cuts, [highest]])
 

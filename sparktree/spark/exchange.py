@@ -11,6 +11,7 @@ from typing import Any
 import pyarrow as pa
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame
+from pyspark.sql.types import BinaryType, IntegerType, StructType
 
 from sparktree.core.errors import SparktreeError
 from sparktree.data.pieces import Keyed, Merge
@@ -19,7 +20,7 @@ from sparktree.spark.scratch import pickled
 
 log = logging.getLogger(__name__)
 
-_SCHEMA = "key int, pickled binary"
+_SCHEMA = StructType().add("key", IntegerType()).add("pickled", BinaryType())
 _ARROW_SCHEMA = pa.schema([("key", pa.int32()), ("pickled", pa.binary())])
 _BATCH_BYTES = 2**20
 #: Spark's default for the rows of an Arrow batch, and the bytes that each row is to stand for.

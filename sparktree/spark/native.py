@@ -39,14 +39,17 @@ def to_column(model: FittedModel, output: str = "prediction", df: DataFrame | No
     return (_scorecard if is_scorecard(model) and values else _walk)(model, values, wanted).alias(output)
 
 
-def walk_in_jvm(df: DataFrame, tree: FittedModel, name: str) -> tuple[DataFrame, dict[str, Column]]:
-    """Adds helper columns whose names start with `name`. Returns the result, and the UDF's outputs on it.
+def walk_in_jvm(
+    df: DataFrame, tree: FittedModel, features: list[Column], name: str
+) -> tuple[DataFrame, dict[str, Column]]:
+    """Walks a single tree with no UDF, in helper columns whose names start with `name`.
 
-    `plain_leaf` is null for a row that blends, and only such a row gets a prediction and probabilities.
+    It returns `df` with those columns, and the outputs that can be read from them, by name. `plain_leaf` is
+    null for a row that blends, and only such a row gets a prediction and probabilities.
     """
     scorer = TableScorer(tree, Output("number" if tree.is_regression else "both"))
     # The features get names of their own, since SQL reads a column faster than a lambda function passes it.
-    values = {f"{name}_{at}": each for at, each in enumerate(feature_columns(df, tree.used_features))}
+    values = {f"{name}_{at}": each for at, each in enumerate(features)}
     found = through([scorer.to_plain_leaf()], f"array({_inputs(tree, scorer, f'{name}_')})")
     walked = df.withColumns(values).withColumn(name, F.expr(f"coalesce({found}, {NEVER_REACHED})"))
     paths = {"plain_leaf": "plain_leaf"}

@@ -22,14 +22,21 @@ _WORTH_AN_ARRAY = 3
 
 
 def crossing_type(dtype: str) -> str:
-    """Returns the SQL type in which values of this type cross. The JVM is very slow to send decimals."""
+    """Returns the SQL type in which values of this type cross.
+
+    Numbers that a double holds without loss cross as doubles. They can then share one array, and the JVM is
+    very slow to send a decimal.
+    """
     is_short_decimal = family_of(dtype) == "decimal" and arrow_type(dtype).precision <= DIGITS_IN_A_DOUBLE
-    return "double" if is_short_decimal else dtype
+    return "double" if is_short_decimal or dtype in ("float", "int", "smallint", "tinyint") else dtype
 
 
 def restored(column: pa.Array, dtype: str) -> pa.Array:
     """Gives a column that has crossed its own type again."""
-    return column if crossing_type(dtype) == dtype else from_nearest_doubles(column, arrow_type(dtype))
+    if crossing_type(dtype) == dtype:
+        return column
+    own = arrow_type(dtype)
+    return from_nearest_doubles(column, own) if pa.types.is_decimal(own) else column.cast(own, safe=False)
 
 
 def group_by_type(dtypes: Sequence[str | None]) -> list[list[int]]:

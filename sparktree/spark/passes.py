@@ -56,6 +56,8 @@ class Passes:
     budget: int
     #: The scratch folder, if the driver and the tasks share a disk.
     folder: str | None = None
+    #: The most bytes of one text that the JVM may hand over, or None if it limits its batches itself.
+    longest_text: int | None = None
     #: The sum of the first pass's receipts.
     checksum: int | None = None
 

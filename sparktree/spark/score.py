@@ -20,10 +20,10 @@ from sparktree.spark.native import walk_in_jvm
 from sparktree.spark.outputs import Coded, check_outputs, score_batches
 from sparktree.spark.packing import cells_of, crossing_type, group_by_type, restored, unpack
 from sparktree.spark.shipping import ShippedModel, columns_to_send, is_hashed
-from sparktree.spark.small_trees import answers_by_leaf, is_quicker_in_jvm
+from sparktree.spark.small_trees import answers_by_leaf, suits_the_jvm
 
 #: The types whose columns cross together in arrays.
-_PACKED_TYPES = ("double", "float", "bigint", "int", "smallint", "tinyint", "boolean", "date", "timestamp")
+_PACKED_TYPES = ("double", "bigint", "boolean", "date", "timestamp")
 
 
 def score(
@@ -58,11 +58,12 @@ def add_scores(
     check_outputs(model, outputs, contributions_of)
     scratch = f"sparktree_{uuid.uuid4().hex}"
     by_leaf = answers_by_leaf(model, outputs, as_vectors) if has_arrow_udf(spark) else {}
-    if by_leaf.keys() == set(outputs) and is_quicker_in_jvm(spark, model):
-        scored, computed = walk_in_jvm(df, model, scratch)
+    features = feature_columns(df, model.used_features)
+    if by_leaf.keys() == set(outputs) and suits_the_jvm(df, model, features):
+        scored, computed = walk_in_jvm(df, model, features, scratch)
     else:
         returned = [*outputs, "plain_leaf"] if by_leaf else outputs
-        scored = _with_udf_results(df, model, returned, contributions_of, scratch)
+        scored = _with_udf_results(df, model, features, returned, contributions_of, scratch)
         computed = {output: F.col(scratch)[output] for output in returned}
 
     def values_of(output: str) -> Column:
@@ -77,11 +78,16 @@ def add_scores(
 
 
 def _with_udf_results(
-    df: DataFrame, model: FittedModel, outputs: list[str], contributions_of: Any, name: str
+    df: DataFrame,
+    model: FittedModel,
+    features: list[Column],
+    outputs: list[str],
+    contributions_of: Any,
+    name: str,
 ) -> DataFrame:
     """Adds helper columns, and last the UDF's struct of these outputs, under this name."""
     shipped, types = ShippedModel(df.sparkSession, model), output_types(model)
-    columns = columns_to_send(df, model)
+    columns = columns_to_send(model, features)
     dtypes = dtypes_of(df, columns)
     prepared, inputs, groups = _prepare(df, model, columns, dtypes, name)
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import Column, SparkSession
 from pyspark.sql import functions as F
 
 from sparktree.core.arrays import Array
@@ -18,7 +18,7 @@ from sparktree.core.fitted import FITTED_KINDS, FittedModel
 from sparktree.core.nodes import UNSEEN
 from sparktree.core.spec import Feature
 from sparktree.core.values import with_nulls_as
-from sparktree.spark.columns import feature_columns, text_hashes
+from sparktree.spark.columns import text_hashes
 from sparktree.spark.compat import share_model
 
 #: Spark's `xxhash64` of a null is its seed.
@@ -30,9 +30,9 @@ def is_hashed(feature: Feature) -> bool:
     return feature.dtype == "string" and bool(feature.values)
 
 
-def columns_to_send(df: DataFrame, model: FittedModel) -> list[Column]:
-    """Returns a column for each used feature, in the form that `ShippedModel.encode` takes."""
-    columns = zip(model.used_features, feature_columns(df, model.used_features), strict=True)
+def columns_to_send(model: FittedModel, features: list[Column]) -> list[Column]:
+    """Returns the column of each used feature in the form that `ShippedModel.encode` takes."""
+    columns = zip(model.used_features, features, strict=True)
     return [
         F.xxhash64(column.cast("binary")) if is_hashed(feature) else column for feature, column in columns
     ]

@@ -8,12 +8,14 @@ import json
 from collections.abc import Collection
 from typing import Any
 
-from pyspark.sql import Column, SparkSession
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import ArrayType, DataType, DoubleType
 
+from sparktree.core.dtypes import family_of
 from sparktree.core.fitted import FittedModel
 from sparktree.core.nodes import CUT
+from sparktree.spark.columns import dtypes_of
 from sparktree.spark.compat import compiles_lambdas
 
 #: The most numbers in a table of a tree's answers that is made part of the query.
@@ -26,6 +28,8 @@ _DENSE = 1
 _MOST_LEVELS = 40
 #: To walk a tree, the query must hold every category, and a large query is slow to plan.
 _MOST_CATEGORIES = 10_000
+#: Only text is looked up by a hash. Other categories are searched one by one.
+_MOST_SEARCHED_CATEGORIES = 100
 
 
 def answers_by_leaf(model: FittedModel, outputs: Collection[str], as_vectors: bool) -> dict[str, Column]:
@@ -59,13 +63,21 @@ def answers_by_leaf(model: FittedModel, outputs: Collection[str], as_vectors: bo
     return tables
 
 
-def is_quicker_in_jvm(spark: SparkSession, tree: FittedModel) -> bool:
-    """Tells whether Spark would walk this small tree faster than the UDF does.
+def suits_the_jvm(df: DataFrame, tree: FittedModel, columns: list[Column]) -> bool:
+    """Tells whether Spark would walk this small tree faster than the UDF does, and to the same leaves.
 
-    Spark is slow to blend a row, so a tree that blends is walked there only if training met no missing value.
+    `columns` holds the values of the tree's used features.
     """
     features = tree.used_features
+    if not compiles_lambdas(df.sparkSession) or tree.depth > _MOST_LEVELS:
+        return False
+    # Spark is slow to blend a row. Values that were missing in training are likely to be missing again.
     if tree.blends and any(each.missing_share for each in features):
         return False
-    categories = sum(len(each.values) for each in features if each.categorical)
-    return compiles_lambdas(spark) and tree.depth <= _MOST_LEVELS and categories <= _MOST_CATEGORIES
+    categorical = [each for each in features if each.categorical]
+    if sum(len(each.values) for each in categorical) > _MOST_CATEGORIES:
+        return False
+    if any(each.family != "string" and len(each.values) > _MOST_SEARCHED_CATEGORIES for each in categorical):
+        return False
+    # Between two sorts of number, Spark's casts may round otherwise than `predict` does.
+    return list(map(family_of, dtypes_of(df, columns))) == [each.family for each in features]

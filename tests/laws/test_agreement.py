@@ -4,6 +4,8 @@ These are the quick scorers. tests/engines runs every case on Spark, PostgreSQL 
 tests/mlflow on MLflow's oldest and newest releases.
 """
 
+import numpy as np
+import pyarrow as pa
 import pytest
 
 from tests.laws.cases import SHAPES, every_case, every_model, trained
@@ -38,4 +40,12 @@ def test_a_small_tree_scores_alike_in_the_jvm_and_in_the_udf(spark, monkeypatch,
     table = mixed_table(3, 300, missing=0, regression=kind == "cart")
     model = fit(table, algorithm=kind, regression=kind == "cart", pruning="none")
     rows = with_awkward_rows(model, table[:100], 300)
+    engines.assert_udf_agrees(model, rows, spark.createDataFrame(rows))
+
+
+def test_another_sort_of_number_than_in_training_scores_as_predict_does(spark):
+    steps = np.arange(200) % 20
+    table = pa.table({"x": 2**53 + steps, "label": np.isin(steps, [1, 2, 3, 7, 8, 15, 16])})
+    model = fit(table, algorithm="cart", categoricalCols=["x"])
+    rows = pa.table({"x": 2.0**53 + np.arange(20)})
     engines.assert_udf_agrees(model, rows, spark.createDataFrame(rows))

@@ -5,7 +5,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from sparktree.spark.compat import quick_hand_over, server_version
+from sparktree import TreeClassifier
+from sparktree.spark.compat import can_skip_measuring, unmeasured_batches
 from sparktree.spark.packing import cells_of, unpack
 from sparktree.spark.sources.cursor import RowCursor
 from sparktree.spark.sources.source import NeedsJvm
@@ -74,20 +75,30 @@ def first_batch(df):
     return batch_sizes(df).collect()[0].id
 
 
-def test_batches_are_smaller_only_within_the_block(spark):
+def test_batches_are_smaller_only_within_the_block_and_unless_the_user_has_chosen(spark):
     df = spark.range(0, 20_000, 1, 1)
-    with quick_hand_over(df):
-        assert first_batch(df) == (4096 if server_version(spark) >= (4, 0) else 10_000)
+    if not can_skip_measuring(df):
+        pytest.skip("needs classic Spark 4")
+    with unmeasured_batches(spark):
+        assert first_batch(df) == 4096
+        spark.conf.set(ROWS_PER_BATCH, 500)
+        try:
+            assert first_batch(df) == 500
+            spark.conf.set(ROWS_PER_BATCH, 0)
+            assert not can_skip_measuring(df)
+        finally:
+            spark.conf.unset(ROWS_PER_BATCH)
     assert first_batch(df) == 10_000
 
 
-def test_the_users_own_batches_stay_as_they_are(spark):
-    df = spark.range(0, 20_000, 1, 1)
-    with quick_hand_over(batch_sizes(df)):
-        assert first_batch(df) == 10_000
-    spark.conf.set(ROWS_PER_BATCH, 500)
-    try:
-        with quick_hand_over(df):
-            assert first_batch(df) == 500
-    finally:
-        spark.conf.unset(ROWS_PER_BATCH)
+def test_a_query_with_python_of_its_own_keeps_its_batches(spark):
+    assert not can_skip_measuring(batch_sizes(spark.range(10)))
+
+
+@pytest.mark.parametrize("length", [10, 8191, 8192, 8193, 100_000])
+def test_long_texts_arrive_whole(spark, length):
+    """With two columns of text, each may have 8,192 bytes before the JVM must measure its batches."""
+    text = f"concat(id % 3, repeat('x', {length - 1}))"
+    df = spark.range(0, 60, 1, 2).selectExpr(f"{text} AS text", "if(id % 3 = 0, 'a', 'b') AS label")
+    tree = TreeClassifier(algorithm="cart").fit(df).tree
+    assert tree.predict({"text": [f"{start}{'x' * (length - 1)}" for start in range(3)]}) == ["a", "b", "b"]

@@ -19,10 +19,11 @@ from sparktree.export.tables.walk import to_ends, to_parts, walk
 #: Spark holds each number of the tables as an object. This many fit its default heap of 1 GB.
 MAX_NUMBERS = 8_000_000
 
-#: A last choice for the `coalesce` of the chains. No row needs it, but it changes how Spark runs the rest.
-#: Beside `UNCOMPILED_TRUE` it has a subquery. Without one, Spark would score rows that the driver holds
-#: before it folds constants, and so would parse the tables again for each row.
-NEVER_REACHED = f"assert_true((SELECT TRUE) AND {UNCOMPILED_TRUE})"
+#: A last choice for the `coalesce` of the chains. No row reaches it, but it changes how Spark runs the rest.
+#: `UNCOMPILED_TRUE` keeps the walk out of whole-stage code, where it could run ten times as slowly. The
+#: subquery stops Spark from scoring rows that the driver holds before it has parsed the tables once for all.
+#: The default message would differ between two uses, and Spark 3.5 could then not group by the result.
+NEVER_REACHED = f"assert_true((SELECT TRUE) AND {UNCOMPILED_TRUE}, 'never')"
 
 
 def through(chain: list[str], row: str) -> str:

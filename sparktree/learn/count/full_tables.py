@@ -6,7 +6,7 @@ import numpy as np
 
 from sparktree.core.arrays import Array
 
-#: `np.add.at` is half as quick again as `np.bincount` from this version on, and far slower before it.
+#: `np.add.at` is quicker than `np.bincount` from this version on, and far slower before it.
 _HAS_QUICK_ADD_AT = np.lib.NumpyVersion(np.__version__) >= "1.25.0"
 
 #: What instances add, as in `Addends`. None stands for all ones.
@@ -14,7 +14,7 @@ Amounts = Sequence[Array | None]
 
 
 class FullTables:
-    """Keeps a sum of each of some amounts for each of so many buckets.
+    """Adds up several amounts, such as weights and labels, by bucket.
 
     Most of the time goes into finding a bucket, so two amounts share a table of complex numbers where they
     can. Plain counts get integers of half the size, which stay in the processor's cache for longer.
@@ -34,8 +34,8 @@ class FullTables:
         paired: list[Array | None] = []
         for group in self._groups:
             own = [each for at in group if (each := amounts[at]) is not None]
-            # `np.add.at` is 40 times as slow unless the amounts have NumPy's own object for their type. An
-            # array that was unpickled, as every block in a Spark task is, has only a copy until it is viewed.
+            # An unpickled array, as every block in a Spark task is, has a dtype that equals NumPy's but is
+            # another object. That makes `np.add.at` 40 times as slow. The view gives it NumPy's own dtype.
             dtype = np.complex128 if len(own) == 2 else np.float64
             paired.append(
                 np.stack(own, axis=1).astype(np.float64, copy=False).view(dtype)[:, 0] if own else None

@@ -1,7 +1,7 @@
 """All that differs between Spark's versions, and between classic Spark and Spark Connect."""
 
 from sparktree.spark.compat.executors import explain_failure, ship_package, tidy_worker
-from sparktree.spark.compat.hand_over import quick_hand_over
+from sparktree.spark.compat.hand_over import UNMEASURED_BATCH_ROWS, can_skip_measuring, unmeasured_batches
 from sparktree.spark.compat.jobs import on_interrupt, run_job
 from sparktree.spark.compat.partitions import (
     partition_by_key,
@@ -25,11 +25,13 @@ from sparktree.spark.compat.session import (
 from sparktree.spark.compat.udf import call_arrow, compiles_lambdas, has_arrow_udf, to_vector
 
 __all__ = [
+    "UNMEASURED_BATCH_ROWS",
     "FileScan",
     "FileSplit",
     "Shared",
     "cached",
     "call_arrow",
+    "can_skip_measuring",
     "compiles_lambdas",
     "driver_jvm",
     "explain_failure",
@@ -37,7 +39,6 @@ __all__ = [
     "has_arrow_udf",
     "on_interrupt",
     "partition_by_key",
-    "quick_hand_over",
     "run_job",
     "runs_here",
     "server_version",
@@ -51,5 +52,6 @@ __all__ = [
     "tasks_for_bytes",
     "tidy_worker",
     "to_vector",
+    "unmeasured_batches",
     "with_usual_partitions",
 ]

@@ -6,39 +6,45 @@ longer than all the rest of the hand-over. It is skipped if batches are limited 
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
-from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 
 from sparktree.spark.compat.plans import plan_text
-from sparktree.spark.compat.session import is_connect, server_version
+from sparktree.spark.compat.session import is_connect, server_version, session_setting
 
-#: Spark's Parquet reader holds as many rows at a time, however long they are.
+#: The rows of a batch that has no limit on its bytes.
+UNMEASURED_BATCH_ROWS = 4096
+_ROWS_SETTING, _DEFAULT_ROWS = "spark.sql.execution.arrow.maxRecordsPerBatch", 10_000
+#: The largest integer tells Spark not to measure.
 _BATCH_LIMITS = {
     "spark.sql.execution.arrow.maxBytesPerBatch": str(2**31 - 1),
-    "spark.sql.execution.arrow.maxRecordsPerBatch": "4096",
+    _ROWS_SETTING: str(UNMEASURED_BATCH_ROWS),
 }
 
 
-@contextmanager
-def quick_hand_over(df: DataFrame) -> Iterator[None]:
-    """Limits Arrow batches by rows alone, for the jobs on `df` that this thread starts within the block.
+def can_skip_measuring(df: DataFrame) -> bool:
+    """Tells whether `unmeasured_batches` would speed up jobs on `df`, and change nothing else.
 
-    A limit that the user has set stays in force. A query that runs Python of its own keeps its usual batches,
-    since its results may depend on them.
+    A Connect client could change the limits only for its whole session. A query that runs Python of its own
+    must keep its usual batches, since its results may depend on them.
     """
     spark = df.sparkSession
-    if server_version(spark) < (4, 0) or re.search("Python|Pandas|Arrow", plan_text(df)):
-        yield
-        return
-    with _in_session(spark) if is_connect(spark) else _in_thread(spark):
-        yield
+    if is_connect(spark) or server_version(spark) < (4, 0):
+        return False
+    # A user who has raised or removed the limit on rows relies on the one on bytes.
+    if not 0 < int(session_setting(spark, _ROWS_SETTING, str(_DEFAULT_ROWS))) <= _DEFAULT_ROWS:
+        return False
+    return not re.search("Python|Pandas|Arrow", plan_text(df))
 
 
 @contextmanager
-def _in_thread(spark: SparkSession) -> Iterator[None]:
-    """Tasks read their settings from the thread's properties, over which Spark copies the session's own."""
+def unmeasured_batches(spark: SparkSession) -> Iterator[None]:
+    """Limits Arrow batches by rows alone, for the jobs that this thread starts within the block.
+
+    The caller must see to it that the rows are short. Tasks read their settings from the thread's properties,
+    and Spark copies the session's own settings over those, so a limit that the user has set stays in force.
+    """
     context = spark.sparkContext
     before = {key: context.getLocalProperty(key) for key in _BATCH_LIMITS}
     for key, value in _BATCH_LIMITS.items():
@@ -48,19 +54,3 @@ def _in_thread(spark: SparkSession) -> Iterator[None]:
     finally:
         for key, earlier in before.items():
             context.setLocalProperty(key, earlier)  # type: ignore[arg-type]
-
-
-@contextmanager
-def _in_session(spark: SparkSession) -> Iterator[None]:
-    """A Connect client has no such properties, so it changes its session, where the platform allows that."""
-    changed = []
-    with suppress(PySparkException):
-        if not any(spark.conf.get(key, None) for key in _BATCH_LIMITS):
-            for key, value in reversed(_BATCH_LIMITS.items()):
-                spark.conf.set(key, value)
-                changed.append(key)
-    try:
-        yield
-    finally:
-        for key in changed:
-            spark.conf.unset(key)

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
@@ -10,12 +10,12 @@ from pyspark.sql import DataFrame
 
 from sparktree.data.schema import TableColumn
 from sparktree.spark.columns import char_lengths
-from sparktree.spark.compat import file_scan, quick_hand_over, session_setting
+from sparktree.spark.compat import can_skip_measuring, file_scan, session_setting, unmeasured_batches
 from sparktree.spark.passes import Passes
-from sparktree.spark.sources.jvm import read_through_jvm
+from sparktree.spark.sources.jvm import longest_unmeasured_text, read_through_jvm
 from sparktree.spark.sources.named_rows import read_named_rows
 from sparktree.spark.sources.parquet import ParquetFiles
-from sparktree.spark.sources.source import NeedsJvm, Source
+from sparktree.spark.sources.source import LongText, NeedsJvm, Source
 from sparktree.spark.sources.whole_files import read_whole_files
 
 log = logging.getLogger(__name__)
@@ -44,21 +44,24 @@ def read_with(
 ) -> Result:
     """Runs `first_pass` on the quickest source of these columns, and returns its result.
 
-    Some files prove unfit only when a task opens them. The pass then runs again, through the JVM.
+    Some files prove unfit, and some texts too long, only when a task meets them. The pass then runs again,
+    in a slower way that can take them.
     """
 
-    def run(source: Source) -> Result:
-        with quick_hand_over(df) if source.is_computed else nullcontext():
+    def attempt(longest_text: int | None) -> Result:
+        try:
+            source = _from_files(replace(passes, longest_text=longest_text), df, columns, batch_rows)
+            log.info("Reading the table %s", source.way)
             return first_pass(source)
+        except NeedsJvm as reason:
+            source = read_through_jvm(replace(passes, longest_text=longest_text), df, columns, batch_rows)
+            log.info("Reading the table %s, since %s", source.way, reason)
+        return first_pass(source)
 
-    try:
-        source = _from_files(replace(passes), df, columns, batch_rows)
-        log.info("Reading the table %s", source.way)
-        return run(source)
-    except NeedsJvm as reason:
-        source = read_through_jvm(replace(passes), df, columns, batch_rows)
-        log.info("Reading the table %s, since %s", source.way, reason)
-    return run(source)
+    if (longest_text := longest_unmeasured_text(columns)) and can_skip_measuring(df):
+        with suppress(LongText), unmeasured_batches(passes.spark):
+            return attempt(longest_text)
+    return attempt(None)
 
 
 def _from_files(passes: Passes, df: DataFrame, columns: Sequence[TableColumn], batch_rows: int) -> Source:

@@ -18,21 +18,36 @@ from sparktree.data.pieces import gather
 from sparktree.data.schema import TableColumn
 from sparktree.data.vocabulary import positions_of
 from sparktree.spark.columns import as_text, sql_type
-from sparktree.spark.compat import tasks_for
+from sparktree.spark.compat import UNMEASURED_BATCH_ROWS, tasks_for
 from sparktree.spark.packing import cells_of, crossing_type, group_by_type, restored, unpack
 from sparktree.spark.passes import Partitions, Passes, Receipt
 from sparktree.spark.sources.schema import plainly_named
-from sparktree.spark.sources.source import Source
+from sparktree.spark.sources.source import LongText, Source
 
 #: The JVM copies a table that it caches several times, in every task at once. Each column has a fixed cost.
 _TABLE_BYTES, _TABLE_BYTES_PER_COLUMN = 10 * 2**20, 64 * 2**10
+#: A batch that is not measured may hold so many bytes of text, which is Spark's own default limit.
+_UNMEASURED_TEXT_BYTES = 64 * 2**20
+#: Measuring a batch costs little beside sending more columns than this.
+_MOST_UNMEASURED_COLUMNS = 200
+
+
+def longest_unmeasured_text(columns: Sequence[TableColumn]) -> int | None:
+    """Returns the longest text with which these columns can cross in batches that the JVM does not measure.
+
+    It is None if they cannot, because they are many, or because one is an array or a Vector of any length.
+    """
+    if len(columns) > _MOST_UNMEASURED_COLUMNS or any(each.container for each in columns):
+        return None
+    texts = sum(each.dtype == "string" for each in columns)
+    return _UNMEASURED_TEXT_BYTES // UNMEASURED_BATCH_ROWS // max(texts, 1)
 
 
 def read_through_jvm(
     passes: Passes, df: DataFrame, columns: Sequence[TableColumn], batch_rows: int
 ) -> Source:
     """Returns the columns in tables of up to about `batch_rows` rows."""
-    transfer = Transfer(columns, batch_rows)
+    transfer = Transfer(columns, batch_rows, passes.longest_text)
     packed = transfer.pack(plainly_named(df, columns))
     if tasks := tasks_for(packed):  # Only after packing, or every row would be copied once more.
         packed = packed.coalesce(tasks)
@@ -45,6 +60,8 @@ class Transfer:
 
     columns: Sequence[TableColumn]
     batch_rows: float = math.inf
+    #: A text of more bytes than this does not cross, and the task raises LongText.
+    longest_text: int | None = None
 
     def pack(self, rows: DataFrame) -> DataFrame:
         """Returns what is to cross, given the columns as c0, c1 and so on."""
@@ -70,17 +87,27 @@ class Transfer:
         column = self.columns[group[0]]
         if column.container:
             return f"c{group[0]}"
+        sent = [self._value_sql(f"c{at}", column.dtype) for at in group]
+        return f"array({', '.join(sent)})" if len(group) > 1 else sent[0]
+
+    def _value_sql(self, name: str, dtype: str) -> str:
+        if dtype != "string":
+            return f"CAST({name} AS {sql_type(crossing_type(dtype))})"
         # Text crosses as bytes, which is quicker and knows no collation.
-        sent = (
-            "binary(string(c{}))"
-            if column.dtype == "string"
-            else f"CAST(c{{}} AS {sql_type(crossing_type(column.dtype))})"
-        )
-        return f"array({', '.join(map(sent.format, group))})" if len(group) > 1 else sent.format(*group)
+        text, most = f"string({name})", self.longest_text
+        if most is not None:  # A stand-in of one byte too many tells the task that a text was too long.
+            text = f"if(octet_length({text}) > {most}, space({most + 1}), {text})"
+        return f"binary({text})"
+
+    def _encoded(self, texts: pa.ChunkedArray) -> pa.DictionaryArray:
+        encoded = in_one_piece(pc.dictionary_encode(texts))
+        if (pc.max(pc.binary_length(encoded.dictionary)).as_py() or 0) > (self.longest_text or math.inf):
+            raise LongText("A text is too long for batches that are limited by their rows alone.")
+        return encoded
 
     def _unpack(self, packed: pa.Table) -> pa.Table:
         cells = map(as_text, map(cells_of, self._groups, packed.columns))
-        encoded = [pc.dictionary_encode(each) if pa.types.is_string(each.type) else each for each in cells]
+        encoded = [self._encoded(each) if pa.types.is_string(each.type) else each for each in cells]
         arrays = [
             each if column.container else restored(_compact(each), column.dtype)
             for each, column in zip(unpack(self._groups, encoded), self.columns, strict=True)
@@ -93,7 +120,8 @@ def _compact(values: pa.Array) -> pa.Array:
     if not pa.types.is_dictionary(values.type):
         return values
     indices, dictionary = values.indices, values.dictionary
-    if len(dictionary) > np.iinfo(np.int8).max:  # A smaller dictionary costs less than picking from it would.
+    # A small dictionary is kept whole, since finding the entries that this column uses would take longer.
+    if len(dictionary) > np.iinfo(np.int8).max:
         own = pc.dictionary_encode(indices)
         indices, dictionary = own.indices, dictionary.take(own.dictionary)
     narrowest = pa.from_numpy_dtype(np.min_scalar_type(-1 - len(dictionary)))

@@ -74,7 +74,9 @@ def read_named_rows(
         zip(text_hashes(passes.spark, [each.name for each in scan.splits]), scan.splits, strict=True)
     )
     computed = [at for at in range(len(columns)) if at not in fetched]
-    transfer = Transfer([_FILE, _POSITION, *(columns[at] for at in computed)])
+    transfer = Transfer(
+        [_FILE, _POSITION, *(columns[at] for at in computed)], longest_text=passes.longest_text
+    )
     reader = _Reader(transfer, by_hash, replace(files, columns=fetched), computed)
     tasks = tasks_for_bytes(passes.spark, sum(split.length for split in scan.splits))
     packed = transfer.pack(plainly_named(named, transfer.columns)).coalesce(tasks)

@@ -13,6 +13,10 @@ class NeedsJvm(SparktreeError):
     """Says why the tasks cannot read the files themselves."""
 
 
+class LongText(SparktreeError):
+    """Says that a text is too long for batches that the JVM does not measure."""
+
+
 class Source(NamedTuple):
     """A DataFrame's rows as parts. Their Arrow tables have the wanted columns, named c0, c1 and so on."""
 
