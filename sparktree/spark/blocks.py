@@ -19,7 +19,8 @@ from sparktree.learn.count.sums import KeyedSums, RunningSum
 from sparktree.spark.compat import task_slots
 from sparktree.spark.passes import TASK_BYTES, Partitions
 
-_CELLS_PER_TASK = 64_000_000
+#: A counting task takes so many codes, so that its fixed cost is a small part of its time.
+_CELLS_PER_TASK = 256_000_000
 #: Merged rows are cut into blocks that suit NumPy and the JVM's heap.
 _BLOCK_ROWS, _BLOCK_CELLS = 2**18, 16_000_000
 #: Connect does not tell how many tasks run at once.

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 from pyspark.sql import DataFrame
 
@@ -9,6 +10,7 @@ from sparktree.core.fitted import FittedModel
 from sparktree.learn.fit import fit
 from sparktree.learn.shared_growth import SharedGrowth
 from sparktree.settings import Settings
+from sparktree.spark.compat import without_unbuilt_cache
 from sparktree.spark.encoding import encoder_of
 
 
@@ -22,6 +24,6 @@ def fit_grid(df: DataFrame, grid: Sequence[Settings]) -> list[FittedModel]:
     depths = [math.inf if settings.maxDepth is None else settings.maxDepth for settings in grid]
     deepest_first = sorted(range(len(grid)), key=depths.__getitem__, reverse=True)
     shared = SharedGrowth() if len(grid) > 1 else None
-    with encoder_of(df) as encoder:
+    with without_unbuilt_cache(df) if shared else nullcontext(), encoder_of(df) as encoder:
         models = {at: fit(encoder.encode(grid[at]), grid[at], shared) for at in deepest_first}
     return [models[at] for at in range(len(grid))]

@@ -15,7 +15,7 @@ from pyspark.sql.types import ArrayType, DataType, DoubleType
 from sparktree.core.dtypes import family_of
 from sparktree.core.fitted import FittedModel
 from sparktree.core.nodes import CUT
-from sparktree.spark.columns import dtypes_of
+from sparktree.spark.columns import dtype_of
 from sparktree.spark.compat import compiles_lambdas
 
 #: The most numbers in a table of a tree's answers that is made part of the query.
@@ -80,4 +80,5 @@ def suits_the_jvm(df: DataFrame, tree: FittedModel, columns: list[Column]) -> bo
     if any(each.family != "string" and len(each.values) > _MOST_SEARCHED_CATEGORIES for each in categorical):
         return False
     # Between two sorts of number, Spark's casts may round otherwise than `predict` does.
-    return list(map(family_of, dtypes_of(df, columns))) == [each.family for each in features]
+    families = [family_of(dtype_of(field.dataType)) for field in df.select(*columns).schema]
+    return families == [each.family for each in features]

@@ -1,6 +1,9 @@
 """Several models from one call, as CrossValidator asks for them."""
 
+import shutil
+
 import pytest
+from pyspark.sql import functions as F
 
 from sparktree import Tree, TreeClassifier
 from sparktree.learn.fit import fit
@@ -49,3 +52,31 @@ def test_the_top_of_a_deep_growth_is_the_tree_that_a_shallow_one_gives(algorithm
         encoded = encode_arrow(table, settings)
         ours, alone = fit(encoded, settings, shared), fit(encoded, settings)
         assert Tree.of(ours).to_json() == Tree.of(alone).to_json()
+
+
+def fold_of(df):
+    """Draws a training fold as CrossValidator does."""
+    return df.select("*", F.rand(5).alias("lot")).where("lot > 0.3").cache()
+
+
+def grid_on(fold):
+    tree = TreeClassifier(algorithm="cart", excludeCols=["lot"])
+    return [model.tree for _, model in tree.fitMultiple(fold, [{tree.maxDepth: depth} for depth in (2, 4)])]
+
+
+@pytest.mark.parametrize("is_shuffled", [False, True])
+def test_a_fold_gives_the_rows_of_its_cache_whether_or_not_that_is_built(spark, tmp_path, is_shuffled):
+    spark.createDataFrame(mixed_table(4, 400, classes=2)).repartition(5).write.parquet(str(tmp_path / "rows"))
+    rows = spark.read.parquet(str(tmp_path / "rows"))
+    fold = fold_of(rows.distinct() if is_shuffled else rows)
+
+    trees = grid_on(fold)
+
+    assert fold.storageLevel.useMemory
+    shown = fold.toArrow()
+    assert trees == [
+        Tree.fit(shown, algorithm="cart", excludeCols=["lot"], maxDepth=depth) for depth in (2, 4)
+    ]
+    shutil.rmtree(tmp_path / "rows")  # The cache has been built by now, and so must be used.
+    assert grid_on(fold) == trees
+    fold.unpersist()

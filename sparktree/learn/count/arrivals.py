@@ -16,7 +16,7 @@ from sparktree.learn.count.layout import Layout
 #: Blended rows multiply on their way down. Batches go depth first, so their size bounds what is held.
 LEAST_BATCH_INSTANCES = 500_000
 #: Past so many nodes on the way to the leaves, a router's few steps are quicker than a column for each.
-_MOST_NODES_BY_COLUMNS = 64
+_MOST_NODES_BY_COLUMNS = 128
 
 
 def at_root(block: Block) -> Instances:
@@ -76,7 +76,10 @@ def _by_whole_columns(router: Router, block: Block, leaves: Array, layout: Layou
             return None
         for child in np.flatnonzero(on_paths & (parents == split)).tolist():
             reaches[child] = is_here & (branch == child - int(nodes.first_child[split]))
-    by_leaf = [np.flatnonzero(reaches[leaf]) for leaf in leaves.tolist()]
-    rows = np.concatenate(by_leaf)
+    # Each row gets its leaf's place among `leaves`, counted from 1, or 0 if it reaches none of them.
+    places = np.zeros(len(block.labels), np.uint8)
+    for place, leaf in enumerate(leaves.tolist(), 1):
+        places += reaches[leaf].view(np.uint8) * np.uint8(place)
+    rows = np.flatnonzero(places > 0)
     weight = None if block.frequencies is None else block.frequencies.take(rows)
-    return Instances(rows, leaves.repeat(list(map(len, by_leaf))), weight)
+    return Instances(rows, leaves.take(places.take(rows) - 1), weight)

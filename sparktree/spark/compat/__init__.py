@@ -1,6 +1,7 @@
 """All that differs between Spark's versions, and between classic Spark and Spark Connect."""
 
 from sparktree.spark.compat.executors import explain_failure, ship_package, tidy_worker
+from sparktree.spark.compat.folds import without_unbuilt_cache
 from sparktree.spark.compat.hand_over import UNMEASURED_BATCH_ROWS, can_skip_measuring, unmeasured_batches
 from sparktree.spark.compat.jobs import on_interrupt, run_job
 from sparktree.spark.compat.partitions import (
@@ -54,4 +55,5 @@ __all__ = [
     "to_vector",
     "unmeasured_batches",
     "with_usual_partitions",
+    "without_unbuilt_cache",
 ]

@@ -60,6 +60,24 @@ def plan_text(df: DataFrame) -> str:
     )
 
 
+def is_cache_unbuilt(df: DataFrame) -> bool:
+    """Tells whether this very DataFrame is marked for caching, and no job has filled its cache yet."""
+    if driver_jvm(df.sparkSession) is None or not df.is_cached:
+        return False
+    from py4j.protocol import Py4JError
+
+    try:
+        return (
+            not df.select("*")
+            ._jdf.queryExecution()
+            .optimizedPlan()
+            .cacheBuilder()
+            .isCachedColumnBuffersLoaded()
+        )
+    except (Py4JError, PySparkException):  # A platform's own Spark may hide or change these classes.
+        return False
+
+
 def file_scan(df: DataFrame) -> FileScan | None:
     """Describes the files behind `df`, or returns None unless each of its rows is one row of a Parquet file.
 
