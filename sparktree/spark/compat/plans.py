@@ -54,7 +54,8 @@ class FileScan(NamedTuple):
 
 def plan_text(df: DataFrame) -> str:
     """Returns the physical plan as `explain` prints it."""
-    query: Any = df
+    # A DataFrame keeps its first plan, so planning the user's own would hide later caches and files from it.
+    query: Any = df.select("*")
     return (
         query._explain_string() if is_connect(df.sparkSession) else query._jdf.queryExecution().simpleString()
     )
