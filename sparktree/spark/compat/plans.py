@@ -68,13 +68,8 @@ def is_cache_unbuilt(df: DataFrame) -> bool:
     from py4j.protocol import Py4JError
 
     try:
-        return (
-            not df.select("*")
-            ._jdf.queryExecution()
-            .optimizedPlan()
-            .cacheBuilder()
-            .isCachedColumnBuffersLoaded()
-        )
+        cached_relation = df.select("*")._jdf.queryExecution().optimizedPlan()
+        return not cached_relation.cacheBuilder().isCachedColumnBuffersLoaded()
     except (Py4JError, PySparkException):  # A platform's own Spark may hide or change these classes.
         return False
 
@@ -128,11 +123,8 @@ def _names_in_scan(top: Any, leaf: Any) -> list[str | None]:
 
     def renamed(column: Any) -> str | None:
         inner = column.child() if _class_of(column) == f"{_EXPRESSIONS}.Alias" else column
-        return (
-            scanned.get(inner.toString())
-            if _class_of(inner) == f"{_EXPRESSIONS}.AttributeReference"
-            else None
-        )
+        is_copied = _class_of(inner) == f"{_EXPRESSIONS}.AttributeReference"
+        return scanned.get(inner.toString()) if is_copied else None
 
     return [
         scanned.get(printed) or renamed(columns.apply(at)) for at, printed in enumerate(_printed(columns))
