@@ -17,7 +17,7 @@ from sparktree.core.dtypes import NUMBERS, TIMES, arrow_type, dtype_of, family_o
 from sparktree.core.errors import SparktreeError
 from sparktree.core.nodes import MISSING, UNSEEN
 from sparktree.core.spec import Feature
-from sparktree.core.values import comparable_cuts, in_one_piece, plain, to_numbers
+from sparktree.core.values import comparable_cuts, in_one_piece, plain, to_numbers, with_nulls_as
 from sparktree.core.zones import to_instants
 
 _NUMBER_TYPES = (int, float)
@@ -157,9 +157,7 @@ def code_columns(coders: Sequence[Callable[[Any], Array]], columns: Sequence[Any
 
 def _spread(codes: Array, indices: pa.Array) -> Array:
     """Gives each row the code of the dictionary entry that it points to."""
-    if indices.null_count:
-        indices = pc.fill_null(indices.cast(pa.int32()), len(codes))
-    return np.append(codes, np.int32(MISSING)).take(indices.to_numpy())
+    return np.append(codes, np.int32(MISSING)).take(with_nulls_as(len(codes), indices.cast(pa.int64())))
 
 
 def _as_single(value: float) -> float:

@@ -14,7 +14,7 @@ import numpy as np
 from sparktree.core.arrays import Array
 from sparktree.core.routing import Instances
 from sparktree.data.block import Block
-from sparktree.data.copies import copies_of, independent_cases, row_hashes, uniform
+from sparktree.data.copies import independent_cases, row_hashes, uniform
 
 #: A Poisson count with a higher mean than this is drawn from a bell curve.
 _MOST_TO_COUNT = 20
@@ -56,18 +56,20 @@ class Bagging:
         """
         hashes = row_hashes(block) if hashes is None else hashes
         tickets, limits = _tickets(hashes), self._limits(block)
-        cases = None if block.frequencies is None else independent_cases(block, self.clone_limit)
+        common, copies_per_case, further_means = np.zeros(0, np.int64), None, np.zeros(0)
+        if block.frequencies is not None:
+            cases = independent_cases(block, self.clone_limit)
+            common, copies_per_case = np.flatnonzero(cases > 1), block.frequencies / cases
+            further_means = (cases[common] - 1) * self._rates_at(block, common)
         for position, key in enumerate(self.keys[bags].tolist()):
             lots = _lots(tickets, key)
             rows = np.flatnonzero(lots <= limits)
             times = self._count(1 - lots[rows] * 2.0**-32, self._rates_at(block, rows), least=1)
-            if cases is not None:
-                times *= copies_of(block)[rows] / cases[rows]
-            # The first case of each row has been drawn, and the others follow all at once.
-            if cases is not None and len(common := np.flatnonzero(cases > 1)):
-                means = (cases[common] - 1) * self._rates_at(block, common)
+            if copies_per_case is not None:
+                times *= copies_per_case[rows]
+            if len(common):  # The first case of each row has been drawn, and the others follow all at once.
                 every_row = np.bincount(rows, times, len(hashes)).astype(np.float64, copy=False)
-                every_row[common] += self._count(uniform(hashes[common], key), means)
+                every_row[common] += self._count(uniform(hashes[common], key), further_means)
                 rows = np.flatnonzero(every_row)
                 times = every_row[rows]
             yield Instances(rows, np.full(len(rows), position), times)

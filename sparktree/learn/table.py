@@ -67,9 +67,8 @@ def start_at_root(table: EncodedTable, settings: Settings) -> tuple[Nodes, Layou
         return table.add_up(partial(_statistics_of, objective)).stats[:, 0]
 
     objective, stats = objective_for(profile, settings, add_up)
-    return objective.leaves(stats[:, None], ROOT.copy()), Layout(
-        widths, categorical, objective, settings.budget
-    )
+    layout = Layout(widths, categorical, objective, settings.budget)
+    return objective.leaves(stats[:, None], ROOT.copy()), layout
 
 
 def _statistics_of(objective: Objective, block: Block) -> KeyedSums:

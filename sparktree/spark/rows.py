@@ -17,6 +17,7 @@ from sparktree.learn.count.histogram import Histogram, positions_in
 from sparktree.learn.count.layout import Layout
 from sparktree.learn.count.node_counts import NodeCounts, count_visits
 from sparktree.learn.count.rows import Batch, Work
+from sparktree.learn.count.workers import share_out
 from sparktree.settings import Settings
 from sparktree.spark.blocks import Blocks, add_up
 from sparktree.spark.count import count_nodes
@@ -95,7 +96,7 @@ class SparkRows:
         """Brings the rows under each root to one task, which does `work` on the subtree."""
         sizes = self._most_rows(nodes, roots)
         for shuffle in pack(sizes, max(_SHUFFLED_COPIES * self._rows, self._task_rows)):
-            tasks = self._share_out(roots[shuffle], sizes[shuffle])
+            tasks = share_out(roots[shuffle], sizes[shuffle], self._fair_rows)
             log.info(
                 "Finishing %s in %s", counted(len(roots[shuffle]), "subtree"), counted(len(tasks), "task")
             )
@@ -110,11 +111,6 @@ class SparkRows:
         """Tells whether counting the small leaves with the large ones is cheaper than measuring them."""
         are_few_leaves = len(candidates) <= _FEW_LEAVES and (nodes.kind[candidates] == LEAF).all()
         return self._sizes_need_a_pass and are_few_leaves and not look_small.all()
-
-    def _share_out(self, roots: Array, sizes: Array) -> list[Array]:
-        """Returns each task's roots, with the largest first so that the last tasks are short."""
-        order = np.argsort(-sizes, kind="stable")
-        return [roots[order[part]] for part in pack(sizes[order], self._fair_rows / 2)]
 
     def _most_rows(self, nodes: Nodes, some: Array) -> Array:
         """Returns an upper bound on the stored rows that reach each node. It takes no pass."""

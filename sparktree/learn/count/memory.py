@@ -21,7 +21,7 @@ from sparktree.learn.count.histogram import Histogram, positions_in
 from sparktree.learn.count.layout import Layout
 from sparktree.learn.count.node_counts import NodeCounts, count_visits
 from sparktree.learn.count.rows import Batch, Work
-from sparktree.learn.count.workers import Workers
+from sparktree.learn.count.workers import Workers, share_out
 
 #: With fewer instances than this, NumPy's calls are so short that threads would only wait for each other.
 _WORTH_THREADS = 200_000
@@ -80,11 +80,7 @@ class MemoryRows:
         stopped = self._instances._replace(node=stops.astype(np.min_scalar_type(len(nodes))))
         layout = replace(self.layout, budget=max(1, self.layout.budget // free_cores()))
 
-        # The largest go first, so that the last tasks are short.
-        roots = roots[np.argsort(-nodes.rows[roots], kind="stable")]
-        tasks = [
-            roots[task] for task in pack(nodes.rows[roots], self._fair_share(nodes.rows[roots].sum()) / 2)
-        ]
+        tasks = share_out(roots, nodes.rows[roots], self._fair_share(nodes.rows[roots].sum()))
         finished = self._workers.run((self.block, stopped), partial(_finish_some, nodes, layout, work), tasks)
         nodes.graft(*zip(tasks, finished, strict=True))
 

@@ -5,8 +5,20 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
+import numpy as np
+
+from sparktree.core.arrays import Array, pack
 from sparktree.core.cores import free_cores, on_all_cores
 from sparktree.progress import progress
+
+
+def share_out(roots: Array, sizes: Array, fair_share: float) -> list[Array]:
+    """Returns each task's roots, given their rows, of which no root has much over `fair_share`.
+
+    The largest go first, and small ones are joined up to only half that share, so the last tasks are short.
+    """
+    order = np.argsort(-sizes, kind="stable")
+    return [roots[order[part]] for part in pack(sizes[order], fair_share / 2)]
 
 
 def run_in_threads(shared: Any, work: Callable[[Any, Any], Any], tasks: Sequence[Any]) -> list[Any]:
